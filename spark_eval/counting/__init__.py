@@ -1,0 +1,1 @@
+"""The distributed pass: from audited rows to exact counts."""

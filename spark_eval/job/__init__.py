@@ -1,0 +1,1 @@
+"""The shell around the evaluation: command line, configuration file, schedule and checks."""

@@ -1,0 +1,1 @@
+"""Formulas over counts. No Spark session and no I/O."""

@@ -1,0 +1,152 @@
+"""The keys of `[evaluate]`, which are also the keyword arguments of `evaluate`."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from spark_eval.settings import finite, mapping, number, section, setting, several, text, whole
+
+
+def label_value(value: Any) -> str:
+    if value is None or isinstance(value, dict | list | tuple) or not str(value).strip():
+        raise ValueError(f"must hold labels such as 1 or 'churn', not {value!r}")
+    return str(value).lower() if isinstance(value, bool) else str(value).strip()
+
+
+def _class_columns(value: Any) -> dict[str, str]:
+    return {label_value(label): text(column) for label, column in mapping(value).items()}
+
+
+def _zone(value: Any) -> str:
+    try:
+        return ZoneInfo(text(value)).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"must be a time zone such as 'Europe/Paris', not {value!r}") from None
+
+
+def _amount(value: Any) -> float | str:
+    return text(value) if isinstance(value, str) else finite(value)
+
+
+@dataclass(frozen=True)
+class Value:
+    """Money per outcome: a number, or a SQL expression over the row. Costs are negative."""
+
+    tp: float | str = setting(_amount, 0.0, help="a positive that is flagged")
+    fp: float | str = setting(_amount, 0.0, help="a negative that is flagged")
+    fn: float | str = setting(_amount, 0.0, help="a positive that is missed")
+    tn: float | str = setting(_amount, 0.0, help="a negative that is left alone")
+
+    @property
+    def expressions(self) -> dict[str, str]:
+        return {outcome: amount for outcome, amount in vars(self).items() if isinstance(amount, str)}
+
+
+_positive = number(0, math.inf, strict=True)
+
+
+@dataclass(frozen=True)
+class Empc:
+    clv: float = setting(_positive, 200.0, help="the value of a retained customer")
+    incentive: float = setting(number(0, 1e300), 10.0, help="the cost of an accepted offer")
+    contact: float = setting(number(0, 1e300), 1.0, help="the cost of making an offer")
+    alpha: float = setting(_positive, 6.0, help="first shape of the Beta distribution of acceptance")
+    beta: float = setting(_positive, 14.0, help="its second shape")
+
+    def conflicts(self) -> Iterator[str]:
+        if self.clv <= self.incentive:
+            yield "`empc` needs a `clv` above `incentive`: otherwise no offer can pay."
+
+
+_ONE: dict[str, Any] = {}
+_MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    label: str | None = setting(text, flag=_ONE, help="column with the true class; NULL means not known yet")
+    score: tuple[str, ...] = setting(
+        several(text), (), flag=_MANY, help="score column; several are several models, the champion first"
+    )
+    class_scores: dict[str, str] = setting(_class_columns, {}, help="the score column of each class")
+    classes: tuple[str, ...] = setting(
+        several(label_value), (), flag=_MANY, help="the classes, in the order of an array or vector's slots"
+    )
+    prediction: str | None = setting(text, flag=_ONE, help="column with a hard predicted class")
+    positive_label: str | None = setting(label_value, flag=_ONE, help="default: 1, true or yes")
+    negative_labels: tuple[str, ...] = setting(
+        several(label_value), (), flag=_MANY, help="the labels that count as negative, if there are several"
+    )
+    thresholds: tuple[float, ...] | None = setting(
+        several(number()), flag=_MANY | {"type": float}, help="operating thresholds; default 0.5 for binary"
+    )
+    weight: str | None = setting(text, flag=_ONE, help="column with each row's weight")
+    model: str | None = setting(text, flag=_ONE, help="column that tells models apart")
+    # --date selects a day, so the column's flag needs another name.
+    date: str | None = setting(
+        text, flag={"name": "--date-column"}, help="column with the scoring date or timestamp"
+    )
+    timezone: str = setting(_zone, "UTC", flag=_ONE, help="zone in which a timestamp becomes a day")
+    date_format: str | None = setting(text, flag=_ONE, help="pattern of date text, such as dd/MM/yyyy")
+    id: tuple[str, ...] = setting(
+        several(text), (), flag=_MANY, help="key columns; a key seen twice for one date and model is an error"
+    )
+    slices: tuple[tuple[str, ...], ...] = setting(
+        several(several(text)), (), flag=_MANY, help="columns to evaluate by, beside the whole table"
+    )
+    max_roc_points: int = setting(
+        whole(), 1000, flag={"type": int}, help="points stored per curve; 0 stores every distinct score"
+    )
+    max_invalid_fraction: float = setting(
+        number(0, 1), 0.0, flag={"type": float}, help="share of invalid rows to leave out rather than refuse"
+    )
+    max_slice_values: int = setting(whole(1), 10_000, flag={"type": int}, help="limit per slice key")
+    max_classes: int = setting(whole(2), 1000, flag={"type": int}, help="limit on distinct labels")
+    value: Value | None = setting(section(Value, "evaluate.value"), help="money per outcome")
+    min_recall: float | None = setting(
+        number(0, 1), flag={"type": float}, help="find the best precision with at least this recall"
+    )
+    min_precision: float | None = setting(
+        number(0, 1), flag={"type": float}, help="find the best recall with at least this precision"
+    )
+    top_counts: tuple[int, ...] = setting(
+        several(whole(1)), (), flag=_MANY | {"type": int}, help="campaign sizes to add to the gains table"
+    )
+    empc: Empc | None = setting(section(Empc, "evaluate.empc"), help="expected maximum profit for churn")
+    confidence: float = setting(
+        number(0, 1, strict=True), 0.95, flag={"type": float}, help="level of the intervals"
+    )
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Every column that the options name."""
+        named = [self.label, *self.score, *self.class_scores.values(), self.prediction, self.weight]
+        named += [self.model, self.date, *self.id, *(column for key in self.slices for column in key)]
+        return tuple(dict.fromkeys(name for name in named if name))
+
+    def conflicts(self) -> Iterator[str]:
+        scored = self.score or self.class_scores
+        if not scored and not self.prediction:
+            yield "Nothing to evaluate: set `score`, `class_scores` or `prediction`."
+        if self.score and self.class_scores:
+            yield "Set `score` or `class_scores`, not both."
+        if len(self.class_scores) == 1:
+            yield "`class_scores` needs two classes or more. For one column, use `score`."
+        if len(self.classes) == 1:
+            yield "`classes` needs two classes or more."
+        if len(set(self.score)) < len(self.score):
+            yield "`score` names a column twice."
+        if len(self.score) > 1 and (self.model or self.prediction):
+            yield "A list in `score` is already several models, so it cannot go with `model` or `prediction`."
+        if self.max_roc_points == 1:
+            yield "`max_roc_points` must be 0 (every point) or at least 2 (the two ends)."
+        if not all(self.slices):
+            yield "`slices` holds an empty list."
+        if self.date_format and not self.date:
+            yield "`date_format` needs a `date` column."
+        if not scored:
+            for name in ("thresholds", "min_recall", "min_precision", "top_counts", "empc"):
+                if getattr(self, name) not in (None, ()):
+                    yield f"`{name}` needs scores: set `score` or `class_scores`."

@@ -1,0 +1,1 @@
+"""From the user's columns to compact, audited rows."""

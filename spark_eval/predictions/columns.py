@@ -1,0 +1,62 @@
+"""Find the user's columns by name. A name is data: it never passes through the SQL parser unquoted."""
+
+from typing import NamedTuple
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import DataType, StructField, StructType
+
+from spark_eval.errors import SparkEvalError, listed, suggestion
+
+
+class Found(NamedTuple):
+    column: Column
+    field: StructField
+
+    @property
+    def type(self) -> DataType:
+        return self.field.dataType
+
+
+def quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
+
+
+def folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def find_column(frame: DataFrame, name: str, role: str) -> Found:
+    """The column or nested field `name`. An exact match wins; else case and outer spaces do not count."""
+    paths = _paths(frame.schema)
+    for spell in (str, folded):
+        matches = [path for path in paths if spell(_dotted(path)) == spell(name)]
+        if matches:
+            break
+    else:
+        known = map(_dotted, paths)
+        raise SparkEvalError(f"The {role} column {name!r} does not exist. {suggestion(name, known)}")
+    best = min(matches, key=len)
+    # Spark cannot address one of two columns that differ only in case, unless the session says so.
+    sensitive = frame.sparkSession.conf.get("spark.sql.caseSensitive") == "true"
+    same = spell if sensitive else folded if spell is folded else str.lower
+    twins = [path for path in paths if len(path) == len(best) and same(_dotted(path)) == same(name)]
+    if len(twins) > 1:
+        raise SparkEvalError(
+            f"The {role} column {name!r} is ambiguous: it matches {listed(map(_dotted, twins))}. "
+            "Rename or drop one of them."
+        )
+    return Found(F.col(".".join(quoted(field.name) for field in best)), best[-1])
+
+
+def _paths(schema: StructType) -> list[tuple[StructField, ...]]:
+    paths: list[tuple[StructField, ...]] = []
+    for field in schema.fields:
+        paths.append((field,))
+        if isinstance(field.dataType, StructType):
+            paths += [(field, *rest) for rest in _paths(field.dataType)]
+    return paths
+
+
+def _dotted(path: tuple[StructField, ...]) -> str:
+    return ".".join(field.name for field in path)

@@ -1,0 +1,1 @@
+"""Result tables as people read them: a terminal summary and an HTML page."""

@@ -1,0 +1,59 @@
+"""The result tables and their columns."""
+
+FORMAT_VERSION = 1
+WHOLE_TABLE = "*"
+CROSS_SEPARATOR = " & "
+
+Schema = dict[str, str]
+
+
+def _doubles(names: str) -> Schema:
+    return dict.fromkeys(names.split(), "double")
+
+
+_SLICE = {"eval_date": "date", "model": "string", "slice_key": "string", "slice_value": "string"}
+_CLASS = _SLICE | {"class_label": "string"}
+_METRIC = {"class_label": "string", "average": "string", "metric": "string", "threshold": "double"}
+
+# What `evaluate` returns.
+RESULT_TABLES: dict[str, Schema] = {
+    "metrics": _SLICE | _METRIC | _doubles("value ci_low ci_high"),
+    "threshold_counts": _CLASS
+    | _doubles(
+        "threshold tp fp tn fn precision recall specificity npv miss_rate fall_out f1 accuracy profit"
+    ),
+    "roc_points": _CLASS | _doubles("threshold tp fp tn fn tpr fpr precision"),
+    "confusion_matrix": _SLICE
+    | {"threshold": "double", "actual": "string", "predicted": "string", "count": "double"},
+    "gains": _CLASS | _doubles("fraction selected threshold tp precision recall lift profit"),
+    "calibration": _CLASS | {"bin": "int"} | _doubles("count mean_score positive_rate"),
+    "comparisons": _CLASS
+    | {"champion": "string", "metric": "string"}
+    | _doubles("difference ci_low ci_high z p_value"),
+}
+
+ROW_COUNTS = ("rows_read", "rows_evaluated", "rows_unlabelled", "rows_invalid", "rows_excluded")
+
+# What the job adds.
+JOB_TABLES: dict[str, Schema] = {
+    "checks": _SLICE
+    | {"check": "string"}
+    | _METRIC
+    | {"rule": "string"}
+    | _doubles("limit baseline value")
+    | {"status": "string"},
+    "runs": {"eval_date": "date", "status": "string"}
+    | dict.fromkeys(ROW_COUNTS, "bigint")
+    | {"source": "string", "config": "string", "version": "string", "format_version": "int"}
+    | {"started_at": "timestamp", "finished_at": "timestamp"},
+}
+
+PARTITION_COLUMNS = ("evaluation", "eval_date")
+STORED_TABLES: dict[str, Schema] = {
+    name: {"evaluation": "string", "eval_date": "date", "run_id": "string"} | schema
+    for name, schema in (RESULT_TABLES | JOB_TABLES).items()
+}
+
+
+def ddl(schema: Schema) -> str:
+    return ", ".join(f"`{name}` {kind}" for name, kind in schema.items())
