@@ -51,3 +51,9 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     if nearest:
         return f"Did you mean {by_folded[nearest[0]]!r}?"
     return f"Choose from {listed(by_folded.values(), 20)}."
+
+
+def first_line(error: Exception) -> str:
+    """What Spark has to say about a query, without its plan or its stack trace."""
+    lines = str(error).strip().splitlines() or [""]
+    return lines[0].split(" SQLSTATE:")[0]

@@ -126,6 +126,16 @@ class Options:
         named += [self.model, self.date, *self.id, *(column for key in self.slices for column in key)]
         return tuple(dict.fromkeys(name for name in named if name))
 
+    @property
+    def score_columns(self) -> tuple[str, ...]:
+        if self.class_scores:
+            return tuple(self.class_scores[name] for name in self.classes or self.class_scores)
+        return self.score
+
+    @property
+    def slice_columns(self) -> list[str]:
+        return list(dict.fromkeys(column for key in self.slices for column in key))
+
     def conflicts(self) -> Iterator[str]:
         scored = self.score or self.class_scores
         if not scored and not self.prediction:
@@ -134,6 +144,8 @@ class Options:
             yield "Set `score` or `class_scores`, not both."
         if len(self.class_scores) == 1:
             yield "`class_scores` needs two classes or more. For one column, use `score`."
+        if self.class_scores and self.classes and set(self.classes) != set(self.class_scores):
+            yield "`classes` and `class_scores` name different classes. Leave `classes` out."
         if len(self.classes) == 1:
             yield "`classes` needs two classes or more."
         if len(set(self.score)) < len(self.score):

@@ -1,5 +1,7 @@
 """The result tables and their columns."""
 
+from typing import Any
+
 FORMAT_VERSION = 1
 WHOLE_TABLE = "*"
 CROSS_SEPARATOR = " & "
@@ -57,3 +59,11 @@ STORED_TABLES: dict[str, Schema] = {
 
 def ddl(schema: Schema) -> str:
     return ", ".join(f"`{name}` {kind}" for name, kind in schema.items())
+
+
+def arrow_schema(schema: Schema) -> Any:
+    import pyarrow as pa  # not at the top: checking a configuration should not wait for it
+
+    special = {"int": pa.int32(), "bigint": pa.int64(), "date": pa.date32()}
+    special["timestamp"] = pa.timestamp("us", tz="UTC")
+    return pa.schema([(name, special.get(kind) or pa.type_for_alias(kind)) for name, kind in schema.items()])

@@ -17,6 +17,11 @@ class Found(NamedTuple):
     def type(self) -> DataType:
         return self.field.dataType
 
+    @property
+    def is_indexed(self) -> bool:
+        """Whether Spark ML marked the column as class indexes, as StringIndexer does."""
+        return bool(self.field.metadata.get("ml_attr", {}).get("type") in ("nominal", "binary"))
+
 
 def quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"

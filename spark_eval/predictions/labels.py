@@ -1,6 +1,7 @@
 """When two spellings are one label."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
 
@@ -9,10 +10,14 @@ _NOT_KNOWN = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
+def is_number(spelling: str) -> bool:
+    return _NUMBER.fullmatch(spelling.strip()) is not None
+
+
 def tidy_label(spelling: str) -> str:
     """The label as it is shown: trimmed, and a number in its shortest form."""
     trimmed = spelling.strip()
-    if not _NUMBER.fullmatch(trimmed):
+    if not is_number(trimmed):
         return trimmed
     digits = f"{Decimal(trimmed.replace(',', '.')):f}"
     shortest = digits.rstrip("0").rstrip(".") if "." in digits else digits
@@ -22,18 +27,18 @@ def tidy_label(spelling: str) -> str:
 class LabelKeys:
     """Maps a spelling to the key that all spellings of its label share, or to None for "not known yet"."""
 
-    def __init__(self, declared: Iterable[str] = ()) -> None:
-        tidy = {tidy_label(label) for label in declared}
-        self._declared = {label.casefold() for label in tidy}
-        # Declared labels that would share a key keep their own.
-        shared = [self._loose(label) for label in tidy]
-        self._distinct = {label for label, key in zip(tidy, shared, strict=True) if shared.count(key) > 1}
+    def __init__(self, classes: Iterable[str] = (), also_declared: Iterable[str] = ()) -> None:
+        tidy = {tidy_label(label) for label in classes}
+        self._not_known = _NOT_KNOWN - {label.casefold() for label in (*tidy, *also_declared)}
+        # Classes that would share a key keep their own.
+        sharing = Counter(map(self._loose, tidy))
+        self._distinct = {label for label in tidy if sharing[self._loose(label)] > 1}
 
     def __call__(self, spelling: str | None) -> str | None:
         if spelling is None:
             return None
         tidy = tidy_label(spelling)
-        if tidy.casefold() in _NOT_KNOWN - self._declared:
+        if tidy.casefold() in self._not_known:
             return None
         return f"={tidy}" if tidy in self._distinct else self._loose(tidy)
 

@@ -1,0 +1,15 @@
+"""How much is held at once. No result depends on these sizes; tests shrink them to prove it."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Sizes:
+    chunk_scores: int = 1 << 20  # scores that a task reads and sorts at a time
+    range_scores: int = 1 << 21  # scores that a task merges at a time
+    block_rows: int = 1 << 19  # result rows that a task builds at a time
+    local_rows: int = 100_000  # a result up to this size is built on the driver, and nothing stays cached
+    driver_censuses: int = 64  # past this many input partitions, their censuses are merged on the cluster
+
+
+SIZES = Sizes()

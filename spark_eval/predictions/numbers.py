@@ -1,0 +1,75 @@
+"""Numbers from Arrow columns, also from text as people save it: 0.45, 0,45, 45%, 4.5E-1, 1,234.5."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spark_eval.arrays import Array
+
+_EXPONENT = r"([eE][+-]?\d+)?"
+# These patterns mean the same to RE2 and to Java, so SQL can use them too.
+DECIMAL_POINT = rf"^[+-]?((\d+\.?\d*|\.\d+){_EXPONENT}|\d{{1,3}}(,\d{{3}})+\.\d+|\d{{1,3}}(,\d{{3}}){{2,}})$"
+DECIMAL_COMMA = rf"^[+-]?(\d*,\d+{_EXPONENT}|\d{{1,3}}(\.\d{{3}})+,\d+|\d{{1,3}}(\.\d{{3}}){{2,}})$"
+# 1,234 and 1.234 are a thousand or a fraction; only the rest of the column can tell.
+AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_SPECIAL = r"(?i)^[+-]?(nan|inf|infinity)$"
+
+
+class Numbers(NamedTuple):
+    values: Array  # float64; NaN where there is no number
+    styles: dict[str, str]  # an example of each way in which a separator was used
+
+
+def read_numbers(column: pa.Array) -> Numbers:
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        return Numbers(_floats(column), {})
+    try:
+        return Numbers(_floats(column), _point_styles(column))
+    except pa.ArrowInvalid:
+        return _read_formatted(column)
+
+
+def _floats(column: pa.Array) -> Array:
+    values: Array = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    return values
+
+
+def _point_styles(text: pa.Array) -> dict[str, str]:
+    # The first rows nearly always settle it, which spares the rest a regular expression.
+    head = _styles(text[:64], ".", "point")
+    return head if "point" in head else _styles(text, ".", "point")
+
+
+def _styles(text: pa.Array, separator: str, name: str) -> dict[str, str]:
+    marked = text.filter(pc.match_substring(text, separator))
+    unsure = pc.match_substring_regex(marked, AMBIGUOUS)
+    examples = {name: marked.filter(pc.invert(unsure)), f"unsure {name}": marked.filter(unsure)}
+    return {style: found[0].as_py() for style, found in examples.items() if len(found)}
+
+
+def _read_formatted(column: pa.Array) -> Numbers:
+    text = pc.utf8_trim_whitespace(pc.replace_substring(column, "\N{MINUS SIGN}", "-"))
+    percent = pc.ends_with(text, "%")
+    text = pc.if_else(percent, pc.utf8_trim_whitespace(pc.utf8_slice_codeunits(text, 0, -1)), text)
+    point = pc.match_substring_regex(text, f"{DECIMAL_POINT}|{_SPECIAL}")
+    comma = pc.match_substring_regex(text, DECIMAL_COMMA)
+    from_comma = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
+    nothing = pa.scalar(None, text.type)
+    plain = pc.if_else(point, pc.replace_substring(text, ",", ""), pc.if_else(comma, from_comma, nothing))
+    # Shifting the exponent, not dividing by 100, makes 70.1% the same double as 0.701.
+    shifted = pc.replace_substring_regex(plain, r"^([^eE]*\d\.?)$", r"\1e-2")
+    values = _floats(pc.if_else(percent, shifted, plain))
+    unshifted = pc.and_(percent, pc.equal(plain, shifted)).fill_null(False).to_numpy(zero_copy_only=False)
+    sure = pc.invert(percent)  # 12,345% is not twelve thousand percent
+    styles = _styles(text.filter(pc.and_(point, sure)), ".", "point")
+    styles |= _styles(text.filter(pc.and_(comma, sure)), ",", "comma")
+    return Numbers(np.where(unshifted, values / 100, values), styles)
+
+
+def ambiguous_example(styles: dict[str, str]) -> str | None:
+    """A value of the column that may be a thousand or a fraction, given how the others are written."""
+    if "unsure comma" in styles and ("comma" not in styles or "point" in styles):
+        return styles["unsure comma"]
+    return styles.get("unsure point") if "comma" in styles else None
