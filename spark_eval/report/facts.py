@@ -1,0 +1,102 @@
+"""What a summary knows: plain values, with no Spark behind them."""
+
+from dataclasses import dataclass, field
+from datetime import date
+
+from spark_eval.report.fetch import Record
+
+OUTCOMES = ("tp", "fp", "tn", "fn")
+SMALL_SLICE_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One row of `metrics`. A value of None is undefined."""
+
+    value: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    threshold: float | None = None
+
+
+class Scorecard(dict[str, Figure]):
+    """A model's figures by metric. Averages over classes have names like `macro_f1`."""
+
+    def __missing__(self, metric: str) -> Figure:
+        return Figure()
+
+
+@dataclass(frozen=True)
+class Slices:
+    """The weakest slices by `metric`, those under SMALL_SLICE_ROWS rows after the others."""
+
+    metric: str
+    total: int = 0
+    weakest: list[Record] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The most frequent classes of a multiclass problem; `matrix[actual][predicted]` is in their order."""
+
+    total: int
+    largest: list[Record]
+    matrix: list[list[float]]
+    commonest_mistake: Record | None
+
+
+@dataclass(frozen=True)
+class Checks:
+    """The newest date's checks, the worst first, and then the failures of earlier dates."""
+
+    counts: dict[str, int] = field(default_factory=dict)
+    earlier_failed_dates: list[date] = field(default_factory=list)
+    total: int = 0
+    rows: list[Record] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    """The newest date of an evaluation. Figures are those of `model` unless they say otherwise."""
+
+    name: str | None = None
+    location: str | None = None
+    eval_date: date | None = None
+    first_date: date | None = None
+    date_count: int = 0
+    model: str | None = None
+    model_count: int = 0
+    positive_label: str | None = None
+    is_churn: bool = False
+    confidence: float | None = None
+    threshold: float | None = None
+    metrics: dict[str, Scorecard] = field(default_factory=dict)
+    other_thresholds: list[Record] = field(default_factory=list)
+    comparisons: list[Record] = field(default_factory=list)
+    comparison_count: int = 0
+    classes: Classes | None = None
+    slices: Slices = Slices("roc_auc")
+    checks: Checks = Checks()
+    row_counts: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def card(self) -> Scorecard:
+        return self.metrics.get(self.model or "", Scorecard())
+
+    @property
+    def counts(self) -> dict[str, float]:
+        """TP, FP, TN and FN of a binary problem; empty without a threshold or a prediction."""
+        if self.classes or "tp" not in self.card:
+            return {}
+        return {outcome: self.card[outcome].value or 0.0 for outcome in OUTCOMES}
+
+    @property
+    def headlines(self) -> list[str]:
+        """The metrics to show first, of those that this kind of result has."""
+        if self.classes:
+            wanted = "accuracy balanced_accuracy macro_f1 macro_roc_auc mcc log_loss"
+        elif self.counts:
+            wanted = "roc_auc accuracy precision recall f1 profit"
+        else:
+            wanted = "roc_auc average_precision ks top_decile_lift best_f1 best_profit"
+        return [metric for metric in wanted.split() if metric in self.card]
