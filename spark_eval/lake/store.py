@@ -1,0 +1,134 @@
+"""The stored tables: replace a run's dates safely, and read complete runs only."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import date
+
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
+
+from spark_eval.errors import SparkEvalError, listed, suggestion
+from spark_eval.lake.locations import Output, Source
+from spark_eval.lake.secrets import redact
+from spark_eval.lake.store_catalog import CatalogTables
+from spark_eval.lake.store_delta import DeltaFolders
+from spark_eval.lake.store_format import Scope, Tables, concurrently, no_rows, not_ours
+from spark_eval.lake.store_parquet import ParquetFolders
+from spark_eval.tables import FORMAT_VERSION, PARTITION_COLUMNS, STORED_TABLES
+
+_RUN_KEY = [*PARTITION_COLUMNS, "run_id"]
+# Up to here a table's dates are counted on the driver, which for rows that are already there takes no job.
+_FEW_ROWS = 5_000
+_ROWS_PER_TASK = 1_000_000
+
+
+class Store:
+    def __init__(self, spark: SparkSession, output: Output) -> None:
+        self._spark = spark
+        self._output = output
+        self._verified = False
+        self.location = self._redacted(output.path or output.database or "")
+        self._tables = _tables_for(spark, output)
+
+    def verify(self) -> None:
+        """Refuse a folder or table that is not ours, or is of a newer format. Writes nothing."""
+        try:
+            self._tables.verify()
+            self._require_known_format()
+        except SparkEvalError as error:
+            raise SparkEvalError(*map(self._redacted, error.problems)) from None
+        except Exception as error:
+            if not (isinstance(error, PySparkException) or hasattr(error, "java_exception")):
+                raise
+            cause = str(getattr(error, "java_exception", error)).strip().partition("\n")[0]
+            raise SparkEvalError(
+                self._redacted(
+                    f"Cannot use {self.location} for {self._output.format} tables: {cause}\n"
+                    "Check the output's spelling and permissions, and that Spark has the jars for it."
+                )
+            ) from None
+        self._verified = True
+
+    def replace(self, name: str, dates: Sequence[date], tables: Mapping[str, DataFrame]) -> None:
+        """Leave exactly `tables` for `name` on `dates`, and touch nothing else.
+
+        A date is complete while `runs` has its row. That row goes first and comes back last, so that a
+        kill at any point leaves the date old, absent or new, and never a mixture that counts as complete.
+        """
+        if not dates:
+            return
+        scope = Scope(name, sorted(set(dates)))
+        self._verify_once()
+        ready = concurrently(lambda table: _prepare(table, scope, tables[table]), STORED_TABLES)
+        prepared = dict(zip(STORED_TABLES, ready, strict=True))
+        runs = prepared.pop("runs")
+        self._tables.withdraw_runs(scope)
+        concurrently(lambda table: self._tables.replace(table, scope, *prepared[table]), prepared)
+        self._tables.replace("runs", scope, *runs)
+
+    def read(self, table: str, name: str | None = None) -> DataFrame:
+        """The rows of complete runs, of one evaluation or of all."""
+        if table not in STORED_TABLES:
+            raise SparkEvalError(f"There is no table {table!r}. {suggestion(table, STORED_TABLES)}")
+        self._verify_once()
+        rows = self._rows(table, name)
+        if table != "runs":
+            rows = rows.join(self._rows("runs", name).select(_RUN_KEY).hint("broadcast"), _RUN_KEY, "semi")
+        return rows.selectExpr(*(f"`{column}`" for column in STORED_TABLES[table]))
+
+    def names(self) -> list[str]:
+        """The evaluations that have a complete run."""
+        return sorted({row.evaluation for row in self.read("runs").select("evaluation").collect()})
+
+    def _rows(self, table: str, name: str | None) -> DataFrame:
+        rows = self._tables.read(table, name)
+        if rows is None:
+            return no_rows(self._spark, table)
+        return rows if name is None else rows.where(rows["evaluation"] == name)
+
+    def _verify_once(self) -> None:
+        if not self._verified:
+            self.verify()
+
+    def _require_known_format(self) -> None:
+        runs = self._tables.read("runs", None)
+        if runs is None:
+            return
+        unknown = runs.where(f"format_version IS NULL OR format_version > {FORMAT_VERSION}")
+        versions = {row.format_version for row in unknown.select("format_version").coalesce(8).collect()}
+        if None in versions:
+            raise not_ours(self.location, "spark_eval did not write its `runs` table")
+        if versions:
+            raise SparkEvalError(
+                f"The tables in {self.location} have format version {max(versions)}, and this spark_eval "
+                f"knows only up to {FORMAT_VERSION}. Upgrade spark_eval, or choose another output."
+            )
+
+    def _redacted(self, text: str) -> str:
+        return redact(text, [Source(path=self._output.path)])
+
+
+def _tables_for(spark: SparkSession, output: Output) -> Tables:
+    if output.path:
+        return (DeltaFolders if output.format == "delta" else ParquetFolders)(spark, output.path)
+    return CatalogTables(spark, output.database or "", output.format)
+
+
+def _prepare(table: str, scope: Scope, frame: DataFrame) -> tuple[DataFrame, list[date]]:
+    """The table's rows, laid out to make few files, and the dates that have rows."""
+    schema = STORED_TABLES[table]
+    rows = frame.selectExpr(*(f"CAST(`{column}` AS {kind}) AS `{column}`" for column, kind in schema.items()))
+    keys = rows.selectExpr(*PARTITION_COLUMNS)
+    sizes = Counter(map(tuple, keys.limit(_FEW_ROWS + 1).collect()))
+    if sizes.total() > _FEW_ROWS:
+        counted = keys.groupBy(*PARTITION_COLUMNS).count().collect()
+        sizes = Counter({(name, day): count for name, day, count in counted})
+    outside = sizes.keys() - {(scope.name, day) for day in scope.dates}
+    if outside:
+        raise ValueError(f"`{table}` has rows outside the name and dates being replaced: {listed(outside)}")
+    tasks = math.ceil(sizes.total() / _ROWS_PER_TASK)
+    # Ranges give a date one file, or several if it is large, however the rows were spread before.
+    order = [f"`{column}`" for column in schema if column not in ("evaluation", "run_id")][:6]
+    rows = rows.repartitionByRange(tasks, *order) if tasks > 1 else rows.coalesce(1)
+    return rows, sorted(day for _, day in sizes)

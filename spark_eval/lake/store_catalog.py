@@ -1,0 +1,103 @@
+"""Parquet, Delta or Iceberg tables in a catalog database."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+from itertools import dropwhile, takewhile
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from spark_eval.errors import SparkEvalError
+from spark_eval.lake.store_format import Scope, concurrently, no_rows, not_ours, require_our_columns
+from spark_eval.lake.store_session import replacing_partitions
+from spark_eval.predictions.columns import quoted
+from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES, ddl
+
+_NAME_PART = r"`(?:[^`]|``)+`|[^.`]+"
+
+
+class CatalogTables:
+    def __init__(self, spark: SparkSession, database: str, format_name: str) -> None:
+        if not re.fullmatch(rf"(?:{_NAME_PART})(?:\.(?:{_NAME_PART}))*", database):
+            raise SparkEvalError(f"{database!r} is no database name. Write `database` or `catalog.database`.")
+        parts = re.findall(_NAME_PART, database)
+        self._spark = spark
+        self._shown = database
+        self._database = ".".join(part if part.startswith("`") else quoted(part) for part in parts)
+        self._format = format_name
+
+    def verify(self) -> None:
+        # Planning the statement finds a format whose jars are missing, and creates nothing.
+        concurrently(self._verify_table, STORED_TABLES)
+
+    def _verify_table(self, table: str) -> None:
+        frame = self.read(table, None)
+        if frame is None:
+            return
+        place = f"the table {self._shown}.{table}"
+        require_our_columns(frame, table, place)
+        described = self._spark.sql(f"DESCRIBE TABLE EXTENDED {self._name(table)}").collect()
+        provider = next((row[1].lower() for row in described if row[0] == "Provider"), "none")
+        if provider != self._format:
+            raise not_ours(place, f"its format is {provider}, and [output] says {self._format}")
+        # Overwriting a table that is partitioned otherwise would wipe other dates.
+        section = dropwhile(lambda name: name != "# Partition Information", (row[0] for row in described))
+        if tuple(takewhile(bool, section))[2:] != PARTITION_COLUMNS:
+            raise not_ours(place, "it is not partitioned by evaluation and eval_date")
+
+    def read(self, table: str, name: str | None) -> DataFrame | None:
+        if not self._exists(table):
+            return None
+        self._spark.catalog.refreshTable(self._name(table))
+        return self._spark.table(self._name(table))
+
+    def withdraw_runs(self, scope: Scope) -> None:
+        missing = [table for table in STORED_TABLES if not self._exists(table)]
+        if missing and not self._spark.catalog.databaseExists(self._database):
+            self._create_database()
+        concurrently(self._create, missing)
+        if "runs" not in missing:
+            self.replace("runs", scope, no_rows(self._spark, "runs"), [])
+
+    def replace(self, table: str, scope: Scope, rows: DataFrame, filled: Sequence[date]) -> None:
+        name = self._name(table)
+        if self._format != "parquet":
+            rows.writeTo(name).overwrite(F.expr(scope.condition))
+            return
+        stale = sorted(set(scope.dates) - set(filled))
+        if stale:
+            partitions = (f"PARTITION (evaluation = '{scope.name}', eval_date = '{day}')" for day in stale)
+            self._spark.sql(f"ALTER TABLE {name} DROP IF EXISTS {', '.join(partitions)}")
+        if filled:
+            by_position = rows.selectExpr(*map(quoted, self._spark.table(name).columns))
+            with replacing_partitions(self._spark):
+                by_position.write.insertInto(name, overwrite=True)
+
+    def _create_database(self) -> None:
+        try:
+            self._spark.sql(f"CREATE NAMESPACE IF NOT EXISTS {self._database}")
+        except Exception:
+            # IF NOT EXISTS does not cover an overlapping run that creates it at the same moment.
+            if not self._spark.catalog.databaseExists(self._database):
+                raise
+
+    def _create(self, table: str) -> None:
+        try:
+            self._spark.sql(self._definition(table))
+        except Exception:
+            if not self._exists(table):
+                raise
+            self._verify_table(table)
+
+    def _definition(self, table: str) -> str:
+        return (
+            f"CREATE TABLE IF NOT EXISTS {self._name(table)} ({ddl(STORED_TABLES[table])}) "
+            f"USING {self._format} PARTITIONED BY ({', '.join(PARTITION_COLUMNS)})"
+        )
+
+    def _exists(self, table: str) -> bool:
+        return self._spark.catalog.tableExists(self._name(table))
+
+    def _name(self, table: str) -> str:
+        return f"{self._database}.{quoted(table)}"

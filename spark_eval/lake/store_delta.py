@@ -1,0 +1,64 @@
+"""Delta tables in a folder, one subfolder each."""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame, SparkSession
+
+from spark_eval.lake.store_folder import ANY_TABLE, Folder
+from spark_eval.lake.store_format import Scope, concurrently, no_rows, require_our_columns
+from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES
+
+_COMMITS = "_delta_log/*.json"
+_RACES = ("ProtocolChangedException", "MetadataChangedException", "DELTA_PROTOCOL_CHANGED")
+
+
+class DeltaFolders:
+    def __init__(self, spark: SparkSession, root: str) -> None:
+        self._spark = spark
+        self._folder = Folder(spark, root)
+
+    def verify(self) -> None:
+        # `runs` is created before any file is written. Beside it, files with no log are a killed run's.
+        is_new = not self._folder.files(f"runs/{_COMMITS}")
+        if is_new:
+            self._folder.refuse_any(f"{ANY_TABLE}/[!_.]*", "it holds files of no Delta output, such as {}")
+            self._folder.require_room()
+        concurrently(self._verify_table, STORED_TABLES)
+
+    def _verify_table(self, table: str) -> None:
+        frame = self.read(table, None)
+        if frame is None:
+            self._folder.require_our_layout(table)
+        else:
+            require_our_columns(frame, table, self._folder.path(table))
+
+    def read(self, table: str, name: str | None) -> DataFrame | None:
+        try:
+            frame = self._spark.read.load(self._folder.path(table), "delta")
+            _ = frame.schema  # Spark Connect looks at the path only now.
+        except AnalysisException:
+            if self._folder.files(f"{table}/{_COMMITS}"):
+                raise
+            return None
+        return frame
+
+    def withdraw_runs(self, scope: Scope) -> None:
+        self.replace("runs", scope, no_rows(self._spark, "runs"), [])
+
+    def replace(self, table: str, scope: Scope, rows: DataFrame, filled: Sequence[date]) -> None:
+        writer = rows.write.options(replaceWhere=scope.condition, partitionOverwriteMode="static")
+        _again_if_raced(
+            lambda: writer.save(self._folder.path(table), "delta", "overwrite", [*PARTITION_COLUMNS])
+        )
+
+
+def _again_if_raced(write: Callable[[], None]) -> None:
+    """Of two runs that create a table at once, Delta stops one. The table is there for its second try."""
+    try:
+        write()
+    except Exception as error:
+        if not any(race in f"{type(error).__name__} {error}" for race in _RACES):
+            raise
+        write()

@@ -1,0 +1,87 @@
+"""The output folder, on any Hadoop file system. Only Spark's side can reach it."""
+
+import re
+from typing import Any
+from urllib.parse import unquote
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame, DataFrameReader, SparkSession
+
+from spark_eval.errors import SparkEvalError
+from spark_eval.lake.store_format import not_ours
+from spark_eval.lake.store_session import listing
+from spark_eval.tables import STORED_TABLES
+
+ANY_TABLE = "{" + ",".join(STORED_TABLES) + "}"
+
+
+def literal(path: str) -> str:
+    """A pattern that matches `path` alone: Spark's readers take every path for a glob."""
+    return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", path)
+
+
+def _other_than(prefix: str) -> str:
+    """A pattern for the visible names that do not start with `prefix`. Globs have no negation of words."""
+    choices = [f"[!{prefix[0]}_.]*"]
+    for length in range(1, len(prefix)):
+        choices += [prefix[:length], f"{prefix[:length]}[!{prefix[length]}]*"]
+    return "{" + ",".join(choices) + "}"
+
+
+class Folder:
+    def __init__(self, spark: SparkSession, root: str) -> None:
+        self._spark = spark
+        self._root = root
+        # Spark Connect has no way to Hadoop's file system API.
+        self.can_delete = hasattr(spark, "_jvm")
+
+    def path(self, relative: str) -> str:
+        return f"{self._root.removesuffix('/')}/{relative}"
+
+    def files(self, pattern: str) -> list[str]:
+        """The files in and below whatever matches `pattern`, a glob under the root. Opens none of them."""
+        reader = self._spark.read.options(recursiveFileLookup=True, ignoreMissingFiles=True)
+        with listing(self._spark):
+            found = self.load(reader.format("binaryFile"), pattern)
+            return [] if found is None else sorted(map(unquote, found.inputFiles()))
+
+    def load(self, reader: DataFrameReader, pattern: str) -> DataFrame | None:
+        """What matches `pattern`, a glob under the root, if anything does."""
+        try:
+            with listing(self._spark):
+                frame = reader.load(literal(self.path("")) + pattern)
+                _ = frame.schema  # Spark Connect looks at the path only now.
+        except AnalysisException as error:
+            if "PATH_NOT_FOUND" in str(error):
+                return None
+            raise
+        return frame
+
+    def delete(self, relative: str) -> None:
+        system, path = self._hadoop(self.path(relative))
+        if not system.delete(path, True) and system.exists(path):
+            raise OSError(f"Could not delete {self.path(relative)}")
+
+    def require_our_layout(self, tables: str) -> None:
+        """The folders that match `tables` may hold only `evaluation=*/eval_date=*`."""
+        for level in (_other_than("evaluation="), f"evaluation=*/{_other_than('eval_date=')}"):
+            self.refuse_any(f"{tables}/{level}", "spark_eval did not write {}")
+
+    def require_room(self) -> None:
+        """Before the first run: no file may stand where a folder goes, and the root must not be a table."""
+        for relative in ("", *STORED_TABLES) if self.can_delete else ():
+            system, path = self._hadoop(self.path(relative))
+            if system.isFile(path):
+                raise SparkEvalError(f"{path} is a file, but the output needs a folder. Choose another path.")
+        # Folders added to a table would make it unreadable.
+        self.refuse_any("{*=*,part-*,*.parquet,*.orc,_delta_log}", "it holds other data, such as {}")
+
+    def refuse_any(self, pattern: str, reason: str) -> None:
+        found = self.files(pattern)
+        if found:
+            raise not_ours(self._root, reason.format(found[0]))
+
+    def _hadoop(self, location: str) -> tuple[Any, Any]:
+        spark: Any = self._spark
+        path = getattr(spark._jvm, "org.apache.hadoop.fs.Path")(location)
+        return path.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf()), path

@@ -1,0 +1,81 @@
+"""What each way of keeping the tables provides, and what they share."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import date
+from typing import Protocol, TypeVar
+
+from pyspark.sql import DataFrame, SparkSession
+
+from spark_eval.errors import SparkEvalError
+from spark_eval.tables import STORED_TABLES
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_NAME = re.compile(r"[\w-]+")
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The partitions that a run replaces."""
+
+    name: str
+    dates: Sequence[date]
+
+    def __post_init__(self) -> None:
+        # The name goes into paths and SQL as it is.
+        if not _NAME.fullmatch(self.name):
+            raise SparkEvalError(f"The name {self.name!r} may hold only letters, digits, _ and -.")
+
+    @property
+    def condition(self) -> str:
+        days = ", ".join(f"DATE '{day}'" for day in self.dates)
+        return f"evaluation = '{self.name}' AND eval_date IN ({days})"
+
+
+class Tables(Protocol):
+    """One way of keeping the tables."""
+
+    def verify(self) -> None:
+        """Refuse what is in the way and is not ours. Writes nothing."""
+
+    def read(self, table: str, name: str | None) -> DataFrame | None:
+        """Every row, of complete runs or not; None if there is no such table yet. `name` narrows listing."""
+
+    def withdraw_runs(self, scope: Scope) -> None:
+        """Remove the scope's rows from `runs`. This is the first change that a run makes."""
+
+    def replace(self, table: str, scope: Scope, rows: DataFrame, filled: Sequence[date]) -> None:
+        """Leave exactly `rows` in the scope. `filled` are the dates that have any."""
+
+
+def not_ours(place: str, reason: str) -> SparkEvalError:
+    return SparkEvalError(
+        f"Refusing to use {place}: {reason}. Nothing was changed. "
+        "Choose another output, or move that data away."
+    )
+
+
+def require_our_columns(frame: DataFrame, table: str, place: str) -> None:
+    differing = set(frame.dtypes) ^ set(STORED_TABLES[table].items())
+    if differing:
+        raise not_ours(
+            place,
+            f"it is not a `{table}` table of this version of spark_eval "
+            f"(the column {min(differing)[0]!r} differs)",
+        )
+
+
+def no_rows(spark: SparkSession, table: str) -> DataFrame:
+    # In SQL, because createDataFrame would start Python workers to produce nothing.
+    columns = ", ".join(f"CAST(NULL AS {kind}) AS `{name}`" for name, kind in STORED_TABLES[table].items())
+    return spark.sql(f"SELECT {columns} WHERE false")
+
+
+def concurrently(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Small Spark jobs mostly wait. All calls have ended by the time this returns or raises."""
+    with ThreadPoolExecutor(len(STORED_TABLES)) as pool:
+        return list(pool.map(work, items))
