@@ -1,0 +1,1 @@
+from tests.submit.conftest import machine  # noqa: F401 (a fixture)
