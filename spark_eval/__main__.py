@@ -1,0 +1,3 @@
+from spark_eval.job.cli import main
+
+main()

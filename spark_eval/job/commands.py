@@ -1,0 +1,135 @@
+"""What `run` and `report` do once their arguments are known to be good."""
+
+import logging
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
+
+from pyspark.sql import DataFrame, SparkSession
+
+from spark_eval.errors import SparkEvalError, listed, suggestion
+from spark_eval.job.config import Config
+from spark_eval.job.console import Console
+from spark_eval.job.files import Files
+from spark_eval.job.selection import Selection
+from spark_eval.job.session import spark_session
+from spark_eval.lake.locations import Output, Source
+from spark_eval.tables import STORED_TABLES
+
+# The other modules are imported once the session is up: their libraries load while the JVM starts.
+if TYPE_CHECKING:
+    from spark_eval.job.run import Run
+    from spark_eval.lake.store import Store
+
+log = logging.getLogger("spark_eval")
+
+_SHOWN = 10
+
+
+def session_for(
+    sources: Sequence[Source], output: Output | None, console: Console
+) -> AbstractContextManager[SparkSession]:
+    formats = {place.format for place in (*sources, output) if place and place.format}
+    uses_catalog = any(source.table for source in sources) or bool(output and output.database)
+    return spark_session(console, formats, uses_catalog=uses_catalog)
+
+
+def run(config: Config, selection: Selection, files: Files, console: Console, *, check_only: bool) -> int:
+    files.require_libraries()
+    with session_for(config.sources, config.output, console) as spark:
+        from spark_eval.job.run import Run, execute, prepare
+        from spark_eval.lake.reading import explain_read_errors
+        from spark_eval.lake.store import Store
+        from spark_eval.report.terminal import progress
+
+        store = Store(spark, config.output) if config.output else None
+        if check_only:
+            with explain_read_errors():
+                prepare(spark, config, selection, store)
+            print(f"The configuration of {config.name} fits its input. Nothing was evaluated or written.")
+            return 0
+        done = Run()
+        try:
+            with progress() as phase, explain_read_errors():
+                execute(done, spark, config, selection, store, phase)
+            _publish(done, config, store, files, console)
+        finally:
+            if done.result:
+                done.result.release()
+        return done.exit_status
+
+
+def _publish(done: "Run", config: Config, store: "Store | None", files: Files, console: Console) -> None:
+    from spark_eval.job.checks import describe
+
+    summary = _show(done.tables, config.name, store) if done.dates else {"name": config.name}
+    # On a terminal the summary has just said this; a log needs each on a line of its own.
+    if done.still_failing or not sys.stderr.isatty():
+        for status in ("failed", "warned"):
+            missed = [outcome for outcome in reversed(done.outcomes) if outcome["status"] == status]
+            for outcome in missed[:_SHOWN]:
+                console.say(describe(outcome))
+            if missed[_SHOWN:]:
+                console.say(f"And {len(missed) - _SHOWN:,} more {status}: see the table `checks`.")
+    if done.still_failing:
+        console.say(
+            f"{done.still_failing}, the newest evaluated date, still fails its checks. "
+            f"To judge it again, run with --date {done.still_failing}."
+        )
+    if done.problems:
+        console.say(f"Error: {SparkEvalError(*done.problems)}")
+    if done.still_failing:
+        summary |= {"status": "failed", "verdict": f"{done.still_failing} still fails its checks."}
+    problems = [console.safe(problem) for problem in done.problems]
+    files.write_json(summary | {"exit_status": done.exit_status, "dates": done.dates, "problems": problems})
+    if files.html:
+        if done.dates or (store and config.name in store.names()):
+            _write_report(_stored(store, config.name) if store else done.tables, config.name, files)
+        else:
+            log.info("No report was written: nothing has been evaluated yet.")
+
+
+def report(output: Output, name: str | None, files: Files, console: Console) -> int:
+    files.require_libraries()
+    with session_for((), output, console) as spark:
+        from spark_eval.lake.store import Store
+
+        store = Store(spark, output)
+        name = _choose(name, store)
+        tables = _stored(store, name)
+        files.write_json(_show(tables, name, store))
+        if files.html:
+            _write_report(tables, name, files)
+    return 0
+
+
+def _choose(name: str | None, store: "Store") -> str:
+    names = store.names()
+    if not names:
+        raise SparkEvalError(f"{store.location} holds no complete run. Check the place, or evaluate first.")
+    if name is None and len(names) > 1:
+        raise SparkEvalError(f"{store.location} holds {listed(names, 20)}. Choose one with --name.")
+    if name is not None and name not in names:
+        raise SparkEvalError(f"{store.location} holds no complete run of {name!r}. {suggestion(name, names)}")
+    return name or names[0]
+
+
+def _stored(store: "Store", name: str) -> dict[str, DataFrame]:
+    return {table: store.read(table, name) for table in STORED_TABLES}
+
+
+def _show(tables: Mapping[str, DataFrame], name: str, store: "Store | None") -> dict[str, Any]:
+    from spark_eval.report.summary import summarise
+    from spark_eval.report.terminal import print_summary
+
+    summary = summarise(tables, name=name, location=store.location if store else None)
+    print_summary(summary)
+    return summary.to_dict()
+
+
+def _write_report(tables: Mapping[str, DataFrame], name: str, files: Files) -> None:
+    from spark_eval.report.page import write_report
+
+    write_report(tables, str(files.html), name=name)
+    print(f"Report: {files.html}", flush=True)

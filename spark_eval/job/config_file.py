@@ -1,0 +1,117 @@
+"""From a TOML file and the flags that override it to one `Config`."""
+
+import os.path
+import re
+import tomllib
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from spark_eval.errors import Problems, SparkEvalError
+from spark_eval.job.config import Config
+from spark_eval.settings import load
+
+Sections = Mapping[str, Any]
+
+# A flag for the first key also takes the second out of the file.
+_REPLACES = {
+    ("input", "path"): "table",
+    ("input", "table"): "path",
+    ("output", "path"): "database",
+    ("output", "database"): "path",
+    ("evaluate", "score"): "class_scores",
+}
+_EVENT_LABEL = "event within the horizon"
+
+
+def read_toml(path: Path | None) -> Sections:
+    if path is None:
+        return {}
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SparkEvalError(f"Cannot read the configuration file {str(path)!r}: {error.strerror}.") from None
+    except ValueError as error:
+        raise SparkEvalError(f"The configuration file {str(path)!r} is not valid TOML: {error}.") from None
+
+
+def overridden(file: Sections, flags: Sections) -> dict[str, Any]:
+    """The file with the flags laid over it. A section that the flags give as None is removed."""
+    merged = dict(file)
+    for name, given in flags.items():
+        if not isinstance(given, Mapping):
+            merged[name] = given
+        elif isinstance(file.get(name, {}), Mapping):
+            replaced = {_REPLACES.get((name, key)) for key in given}
+            kept = {key: value for key, value in section_of(file, name).items() if key not in replaced}
+            merged[name] = kept | dict(given)
+            if "options" in given:
+                merged[name]["options"] = {**section_of(kept, "options"), **given["options"]}
+    return merged
+
+
+def section_of(sections: Sections, name: str) -> Sections:
+    """The section, or an empty one where it is missing or malformed; `load` reports those."""
+    found = sections.get(name)
+    return found if isinstance(found, Mapping) else {}
+
+
+def build_config(file: Sections, flags: Sections, path: Path | None = None) -> Config:
+    merged = {"input": {}, "evaluate": {}} | overridden(file, flags)
+    if "name" not in merged:
+        merged["name"] = name_from(path.stem if path else _input_stem(section_of(merged, "input")))
+    problems = Problems()
+    with problems.caught():
+        config = load(Config, merged)
+    if not section_of(merged, "evaluate").get("label") and not section_of(merged, "labels").get("event_date"):
+        problems.append("Say which column holds the true class: set `label` in [evaluate], or pass --label.")
+    changed = ", ".join(_experiments(file, merged))
+    if changed and "name" not in flags and _same_output(file, merged):
+        problems.append(
+            f"The flags change {changed} but keep the file's output, so this run would replace the stored "
+            f"results of {merged['name']!r}. Add --name to keep both, or --no-output to only print."
+        )
+    problems.raise_any()
+    if config.labels is None:
+        return config
+    options = config.evaluate
+    options = replace(options, id=options.id or config.labels.keys, label=options.label or _EVENT_LABEL)
+    return replace(config, evaluate=options)
+
+
+def _experiments(file: Sections, merged: Sections) -> Iterator[str]:
+    """The keys that change what is evaluated. A section that the file leaves to the flags has none."""
+    for name in ("input", "evaluate"):
+        before = section_of(file, name)
+        for key, value in section_of(merged, name).items():
+            if before and value != before.get(key) and value != [before.get(key)]:
+                yield f"{name}.{key}"
+
+
+def _same_output(file: Sections, merged: Sections) -> bool:
+    def place(sections: Sections) -> str:
+        output = section_of(sections, "output")
+        if path := str(output.get("path", "")):
+            return os.path.realpath(path.removeprefix("file:"))
+        return str(output.get("database", "")).replace("`", "").lower().removeprefix("spark_catalog.")
+
+    return bool(place(file)) and place(file) == place(merged)
+
+
+def _input_stem(source: Sections) -> str:
+    if not source.get("path"):
+        return str(source.get("table", "")).rpartition(".")[2]
+    # A URL's credentials and query must not end up in the name.
+    path = re.sub(r"^(\w+://)(?:[^?]*@)?([^?]*).*", r"\2", str(source["path"]))
+    named = [part for part in PurePosixPath(path).parts if "*" not in part and re.search(r"\w", part)]
+    return PurePosixPath(re.sub(r"\.(gz|bz2|zst|lz4|snappy)$", "", named[-1])).stem if named else ""
+
+
+def name_from(stem: str) -> str:
+    name = re.sub(r"[^A-Za-z0-9_-]+", "_", stem).strip("_")
+    if not stem.isascii():
+        # Two files named in another script must not share a name, or one would replace the other's results.
+        name = f"{name}_{zlib.crc32(os.fsencode(stem)):08x}".lstrip("_")
+    return name if name[:1].isalpha() else f"evaluation_{name}".rstrip("_")

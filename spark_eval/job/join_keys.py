@@ -1,0 +1,70 @@
+"""Compare a key across two tables that may hold it in different types."""
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import (
+    AtomicType,
+    DataType,
+    DateType,
+    NumericType,
+    StringType,
+    TimestampNTZType,
+    TimestampType,
+)
+
+from spark_eval.errors import Problems, SparkEvalError
+from spark_eval.job.config import Labels
+from spark_eval.options import Options
+from spark_eval.predictions.columns import Found, find_column, folded
+from spark_eval.predictions.dates import day_column
+
+_DATED = (DateType, TimestampType, TimestampNTZType)
+_EXACT_NUMBER = "decimal(38, 9)"
+
+
+def key_pair(
+    name: str, scores: DataFrame, table: DataFrame, options: Options, labels: Labels
+) -> tuple[Column, Column]:
+    """The key in `scores` and in the labels `table`, as columns that are equal when the keys are the same."""
+    problems = Problems()
+    with problems.caught():
+        ours = find_column(scores, name, "input's key")
+    with problems.caught():
+        theirs = find_column(table, name, "[labels] key")
+    problems.raise_any()
+    kinds = (ours.type, theirs.type)
+
+    def either(*wanted: type[DataType]) -> bool:
+        return any(isinstance(kind, wanted) for kind in kinds)
+
+    if not all(isinstance(kind, AtomicType) for kind in kinds):
+        raise SparkEvalError(f"The key {name!r} must be text, a number or a date in both tables.")
+    if ours.type == theirs.type and not either(StringType):
+        return ours.column, theirs.column
+    is_scoring_date = folded(name) == folded(options.date or "")
+    if is_scoring_date or either(*_DATED):
+        our_format = options.date_format if is_scoring_date else None
+        zone, their_format = options.timezone, labels.date_format or our_format
+        return (
+            day_column(scores, name, timezone=zone, date_format=_if_text(ours, our_format), role="key"),
+            day_column(table, name, timezone=zone, date_format=_if_text(theirs, their_format), role="key"),
+        )
+    if either(NumericType):
+        return _number(ours), _number(theirs)
+    return _text(ours), _text(theirs)
+
+
+def _if_text(found: Found, date_format: str | None) -> str | None:
+    return None if isinstance(found.type, _DATED) else date_format
+
+
+def _text(found: Found) -> Column:
+    trimmed = F.trim(found.column.cast("string"))
+    return F.when(trimmed != "", trimmed)
+
+
+def _number(found: Found) -> Column:
+    # Left to itself, Spark compares text with a number as DOUBLE, which merges long ids, or it raises.
+    if isinstance(found.type, NumericType):
+        return F.when(F.abs(found.column.cast("double")) < 1e29, found.column.cast(_EXACT_NUMBER))
+    return F.when(_text(found).rlike(r"^[+-]?\d{1,29}(\.\d{0,9})?$"), _text(found).cast(_EXACT_NUMBER))

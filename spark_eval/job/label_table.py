@@ -1,0 +1,80 @@
+"""`[labels]` as a table with the label of each key."""
+
+from datetime import date
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import AtomicType, FractionalType, StringType
+
+from spark_eval.errors import SparkEvalError, listed
+from spark_eval.job.labels import Labelled, LabelSource
+from spark_eval.predictions.columns import find_column
+from spark_eval.predictions.labels import LabelKeys
+
+_SPELLINGS_PER_CLASS = 10
+
+
+class LabelTable(LabelSource):
+    def _find_columns(self) -> None:
+        self._found = find_column(self.table, str(self.options.label), "[labels] label")
+        self._label = self._found.column
+        if not isinstance(self._found.type, AtomicType):
+            raise SparkEvalError(
+                f"The label column {self.options.label!r} of [labels] is {self._found.type.simpleString()}. "
+                "It must be text, a number or a boolean."
+            )
+        if isinstance(self._found.type, FractionalType):
+            self._label = F.when(~F.isnan(self._label), self._label)
+
+    def stand_in(self) -> Column:
+        return F.lit(None).cast(self._found.type).alias("label", metadata=self._found.field.metadata)
+
+    def inspect(self, selected: DataFrame, day: Column) -> dict[date | None, list[str]]:
+        if isinstance(self._found.type, StringType):
+            self._label = self._one_spelling_per_label()
+        per_key = self._per_key(lowest=F.min(self._label), highest=F.max(self._label))
+        lowest, highest = F.col(self._working("lowest")), F.col(self._working("highest"))
+        keys, conflicts = per_key.agg(F.count(F.lit(1)), F.count_if(lowest != highest)).collect()[0]
+        if not keys:
+            raise self._empty("rows")
+        if not conflicts:
+            return {}
+        example = F.struct(self._key_text(selected), lowest.cast("string"), highest.cast("string"))
+        by_date = (
+            selected.join(per_key.where(lowest != highest), self._matches)
+            .groupBy(day)
+            .agg(F.count(F.lit(1)), F.min(example))
+        )
+        return {
+            eval_date: [
+                f"{rows:,} scored row(s) of {eval_date or 'no date'} have conflicting labels in [labels]: "
+                f"the key {listed([key])} has {listed(labels)} in {self.options.label!r}. Correct the table, "
+                "filter it with `where`, or add the date to `keys` if labels change over time."
+            ]
+            for eval_date, rows, (key, *labels) in by_date.collect()
+        }
+
+    def _one_spelling_per_label(self) -> Column:
+        """So that "Yes" and " yes" do not conflict, and "NA" gives way to a known label."""
+        options, written = self.options, self._found.column
+        most = options.max_classes * _SPELLINGS_PER_CLASS
+        spellings = [row[0] for row in self.table.select(written).distinct().take(most + 1)]
+        if len(spellings) > most:
+            raise SparkEvalError(
+                f"The label column {options.label!r} of [labels] has over {most:,} distinct values, such as "
+                f"{listed(spellings)}. Is it the right column? If so, raise `max_classes`."
+            )
+        declared = [*options.classes, *options.class_scores, *options.negative_labels, options.positive_label]
+        key_of = LabelKeys(label for label in declared if label)
+        by_key: dict[str | None, list[str]] = {}
+        for spelling in sorted(spelling for spelling in spellings if spelling is not None):
+            by_key.setdefault(key_of(spelling), []).append(spelling)
+        label = F.when(written.isin(by_key.pop(None, [])), F.lit(None).cast("string"))
+        for first, *others in by_key.values():
+            if others:
+                label = label.when(written.isin(others), first)
+        return label.otherwise(written)
+
+    def attach(self, selected: DataFrame, day: Column) -> Labelled:
+        label = F.col(self._working("label")).alias("label", metadata=self._found.field.metadata)
+        return self._joined(selected, self._per_key(label=F.min(self._label)), label)

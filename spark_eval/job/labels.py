@@ -1,0 +1,115 @@
+"""Attach labels that live in another table: one label per key, or events with a horizon.
+
+The other table is first reduced to one row per key, so that repeats in it can never multiply scored rows.
+"""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date
+from functools import reduce
+from typing import NamedTuple
+from uuid import uuid4
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from spark_eval.errors import Problems, SparkEvalError, listed
+from spark_eval.job.config import Labels
+from spark_eval.job.join_keys import key_pair
+from spark_eval.options import Options
+from spark_eval.predictions.columns import find_column, folded
+
+_KEYS_PRESENT = "keys of [labels]"
+
+
+class Labelled(NamedTuple):
+    frame: DataFrame
+    options: Options
+    excluded: Column | None = None
+
+
+class LabelSource(ABC):
+    """Constructing one checks the columns. `inspect` reads the table; `attach` joins it."""
+
+    def __init__(self, scores: DataFrame, table: DataFrame, options: Options, labels: Labels) -> None:
+        self.table, self.options, self.labels = table, options, labels
+        self._prefix = f"labels_{uuid4().hex}_"
+        problems = Problems()
+        pairs = []
+        for name in labels.keys:
+            with problems.caught():
+                pairs.append(key_pair(name, scores, table, options, labels))
+        with problems.caught():
+            self._find_columns()
+        problems.raise_any()
+        names = [self._working(f"key{position}") for position in range(len(pairs))]
+        self._keys = [theirs.alias(name) for (_, theirs), name in zip(pairs, names, strict=True)]
+        self._has_key = reduce(operator.and_, (ours.isNotNull() for ours, _ in pairs))
+        self._matches = [ours == F.col(name) for (ours, _), name in zip(pairs, names, strict=True)]
+
+    @abstractmethod
+    def _find_columns(self) -> None: ...
+
+    @abstractmethod
+    def inspect(self, selected: DataFrame, day: Column) -> dict[date | None, list[str]]:
+        """Refuse a table that is unusable, and return the problems that concern single dates."""
+
+    @abstractmethod
+    def attach(self, selected: DataFrame, day: Column) -> Labelled: ...
+
+    def stand_in(self) -> Column:
+        """A constant of the label's type."""
+        return F.lit(0)
+
+    def warn_of_early_end(self, newest: date) -> None:  # noqa: B027
+        """Called with the newest date that was evaluated."""
+
+    def require_a_match(self, candidates: Sequence[DataFrame]) -> None:
+        """Refuse keys that never meet. `candidates` are ever wider parts of the scored table."""
+        keys = self.table.select(*self._keys)
+        if all(scores.join(keys, self._matches, "left_semi").isEmpty() for scores in candidates):
+            ours, theirs = (self._some_keys(frame) for frame in (candidates[0], self.table))
+            raise SparkEvalError(
+                f"No row of the [labels] table matches a scored row on {listed(self.labels.keys)}. The "
+                f"scores have keys such as {ours}; the other table has {theirs}. Check `keys`, and how each "
+                "table writes them."
+            )
+
+    def _some_keys(self, frame: DataFrame) -> str:
+        return listed((row[0] for row in frame.select(self._key_text(frame)).take(3)), 3)
+
+    def _key_text(self, frame: DataFrame) -> Column:
+        keys = (find_column(frame, name, "key").column.cast("string") for name in self.labels.keys)
+        return F.concat_ws(", ", *keys)
+
+    def _working(self, name: str) -> str:
+        return self._prefix + name
+
+    def _per_key(self, **aggregates: Column) -> DataFrame:
+        named = [column.alias(self._working(name)) for name, column in aggregates.items()]
+        return self.table.groupBy(*self._keys).agg(*named)
+
+    def _joined(self, selected: DataFrame, per_key: DataFrame, label: Column) -> Labelled:
+        """`selected` with `label` under the configured name, in place of any column of that name."""
+        options = self.options
+        frame = with_label(selected.join(per_key, self._matches, "left"), options, label)
+        if set(self.labels.keys) <= set(options.id):
+            return Labelled(frame, options)
+        # A NULL id makes a row invalid, and a constant part does not change which ids are the same.
+        frame = frame.withColumn(_KEYS_PRESENT, F.when(self._has_key, "present"))
+        return Labelled(frame, replace(options, id=(*options.id, _KEYS_PRESENT)))
+
+    def _empty(self, what: str) -> SparkEvalError:
+        return SparkEvalError(
+            f"The [labels] table has no {what}. Check its location"
+            + " and its `where`" * bool(self.labels.where)
+            + ", and the job that fills it."
+        )
+
+
+def with_label(frame: DataFrame, options: Options, label: Column) -> DataFrame:
+    name = str(options.label)
+    replaced = [column for column in frame.columns if folded(column) == folded(name)]
+    return frame.drop(*replaced).withColumn(name, label) if replaced else frame.withColumn(name, label)

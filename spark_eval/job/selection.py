@@ -1,0 +1,78 @@
+"""Which dates the command line asks for."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from spark_eval.errors import Problems
+from spark_eval.job.config import Config
+
+FLAGS = ("--date", "--from", "--to", "--as-of", "--stamp")
+ONE_DAY = timedelta(1)
+
+
+@dataclass(frozen=True)
+class Selection:
+    day: date | None = None
+    first: date | None = None
+    last: date | None = None
+    as_of: date | None = None
+    stamp: date | None = None
+
+
+def parse_selection(given: Mapping[str, str | None], *, has_date_column: bool) -> Selection:
+    """`given` holds the text of each flag in FLAGS."""
+    problems = Problems()
+    days: dict[str, date] = {}
+    for flag in FLAGS:
+        if (written := given.get(flag)) is not None:
+            try:
+                days[flag] = date.fromisoformat(written)
+            except ValueError:
+                problems.append(f"{flag} must be a day such as 2027-01-31, not {written!r}.")
+    problems.extend(_conflicts(days, has_date_column))
+    problems.raise_any()
+    if not has_date_column:
+        days.setdefault("--stamp", datetime.now(UTC).date())
+    return Selection(*map(days.get, FLAGS))
+
+
+def _conflicts(days: Mapping[str, date], has_date_column: bool) -> Iterator[str]:
+    selecting = [flag for flag in days if flag != "--stamp"]
+    if len(selecting) > 1 and selecting != ["--from", "--to"]:
+        yield f"{' and '.join(selecting)} cannot go together: use --date, or --from and --to, or --as-of."
+    if days.get("--from", date.min) > days.get("--to", date.max):
+        yield f"--from {days['--from']} is after --to {days['--to']}."
+    if selecting and not has_date_column:
+        yield (
+            f"{selecting[0]} selects rows by their date, so set `date` in [evaluate] or pass --date-column. "
+            "For input without a date column, --stamp names its date."
+        )
+    if "--stamp" in days and has_date_column:
+        yield "--stamp names the date of input without a date column. This input has one: use --date."
+
+
+def last_due(config: Config, selection: Selection) -> date | None:
+    """The newest date that may be evaluated, or None if any may."""
+    wait = config.labels.wait if config.labels else None
+    if wait is None and selection.as_of is None:
+        return None
+    today = selection.as_of or datetime.now(ZoneInfo(config.evaluate.timezone)).date()
+    return days_before(today, (wait or timedelta()) + ONE_DAY)
+
+
+def days_before(day: date, span: timedelta) -> date:
+    return day - min(span, day - date.min)
+
+
+def open_horizon(config: Config, selection: Selection) -> Iterator[str]:
+    """Why nothing that was asked for can be evaluated yet, if that is so."""
+    earliest = selection.day or selection.stamp or selection.first
+    due = last_due(config, selection)
+    if earliest and due and earliest > due:
+        yield (
+            f"The horizon of {earliest} is still open: its labels are not complete for another "
+            f"{(earliest - due).days} day(s). The newest date that is due is {due}."
+            + (" If the rows were scored earlier, name that day with --stamp." if selection.stamp else "")
+        )
