@@ -27,6 +27,11 @@ def _pivot(metrics: DataFrame, keys: list[str], columns: Mapping[str, tuple[str,
     return wanted.coalesce(1).groupBy(*keys).agg(*cells)
 
 
+def metric_name() -> Column:
+    """A row's key in a Scorecard."""
+    return F.concat_ws("_", "average", "metric").alias("name")
+
+
 def at_operating_point(threshold: float | None) -> Column:
     """Keeps the rows of count-based metrics at `threshold`, and the figures that need none."""
     depends = among("metric", [*OUTCOMES, "accuracy", "precision", "recall", "f1", "profit"])
@@ -39,14 +44,15 @@ def read_slices(metrics: DataFrame, card: Scorecard, positive: str | None, thres
     sliced = metrics.where(~whole_table() & equals("class_label", positive) & equals("average", None))
     if not sliced.select("metric").limit(1).collect():
         return Slices(ranking)
-    beside = ("prevalence", "recall", "precision") if positive else ("balanced_accuracy", "mcc")
+    also = ("prevalence", "recall", "precision") if positive else ("balanced_accuracy", "mcc")
+    beside = [name for name in also if name in card]
     columns = {part: (ranking, part) for part in ("value", "ci_low", "ci_high")}
-    columns |= {name: (name, "value") for name in ("rows", *beside) if name in card}
+    columns |= {name: (name, "value") for name in ("rows", *beside)}
     wide = _pivot(sliced.where(at_operating_point(threshold)), ["slice_key", "slice_value"], columns)
     # A slice of three rows is often the worst, and seldom the one to look at.
     wide = wide.withColumns({"undefined": F.isnull("value"), "small": F.col("rows") < SMALL_SLICE_ROWS})
     found = Fetched(wide, ["undefined", "small", "value", "-rows", "slice_key", "slice_value"], MOST_SLICES)
-    return Slices(ranking, found.total(), found.rows)
+    return Slices(ranking, found.total(), found.rows, beside)
 
 
 def read_classes(metrics: DataFrame, confusion: DataFrame) -> Classes:

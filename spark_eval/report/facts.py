@@ -33,6 +33,7 @@ class Slices:
     metric: str
     total: int = 0
     weakest: list[Record] = field(default_factory=list)
+    beside: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from spark_eval.report.facts import Classes, Facts
 from spark_eval.report.wording import (
     amount,
+    comparison_outcome,
     counted,
     cutoff,
     figure,
@@ -127,12 +128,10 @@ def _rivals(facts: Facts) -> Iterator[str]:
     best = tests[0]
     gap = f"{title(best['metric'])} {best['difference']:+.3f}"
     rival, champion = shown(best["model"]), shown(best["champion"])
-    if best["ci_low"] is not None and best["ci_low"] > 0:
-        yield f"The challenger {rival} ranks better than {champion} ({gap}), by more than chance explains."
-    elif best["ci_high"] is not None and best["ci_high"] < 0:
-        yield f"The challenger {rival} ranks worse than {champion} ({gap}), by more than chance explains."
-    else:
+    if (outcome := comparison_outcome(best)) == "unclear":
         yield f"The challenger {rival} cannot be told apart from {champion} on these rows ({gap})."
+    else:
+        yield f"The challenger {rival} ranks {outcome} than {champion} ({gap}), beyond chance."
 
 
 def _caveats(facts: Facts) -> Iterator[str]:

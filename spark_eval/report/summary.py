@@ -2,21 +2,19 @@
 
 import json
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, is_dataclass
 from datetime import date
 from typing import Any
 
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from spark_eval.options import Options
-from spark_eval.predictions.labels import LabelKeys
-from spark_eval.report.breakdowns import read_checks, read_classes, read_slices
+from spark_eval.report.breakdowns import metric_name, read_checks, read_classes, read_slices
 from spark_eval.report.facts import Facts, Figure, Scorecard
 from spark_eval.report.fetch import Fetched, Record, among, equals, whole_table
 from spark_eval.report.findings import findings, verdict
+from spark_eval.report.wording import means_churn
 from spark_eval.tables import ROW_COUNTS
 
 MOST_MODELS = 6
@@ -24,7 +22,6 @@ _MOST_ROWS = 5000
 _MOST_COMPARISONS = 30
 # Their `threshold` is where they are reached, not where they were asked for.
 _OPTIMA = ("best_f1", "best_youden", "best_profit", "precision_at_recall", "recall_at_precision")
-_NOT_CHURN = re.compile(r"(?<![a-z])(no|not|non|never|un)[\W_]*churn")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +76,7 @@ def summarise(
         model=shown[0],
         model_count=len(present) if index.complete else sizes.where(today).select("model").distinct().count(),
         positive_label=positive,
-        is_churn=_is_churn(positive, settings.get("label") or name or "", shown[0]),
+        is_churn=means_churn(positive, [settings.get("label") or name or "", shown[0]]),
         confidence=settings.get("confidence"),
         threshold=threshold,
         metrics=cards,
@@ -117,12 +114,7 @@ def _operating_points(metrics: DataFrame, configured: Sequence[float]) -> list[R
 def _read_scorecards(metrics: DataFrame, models: list[str], threshold: float | None) -> dict[str, Scorecard]:
     applies = equals("threshold", None) | equals("threshold", threshold) | among("metric", _OPTIMA)
     wanted = metrics.where(among("model", models) & applies).select(
-        "model",
-        F.concat_ws("_", "average", "metric").alias("name"),
-        "value",
-        "ci_low",
-        "ci_high",
-        "threshold",
+        "model", metric_name(), "value", "ci_low", "ci_high", "threshold"
     )
     cards = {model: Scorecard() for model in models}
     # NULL thresholds come last, so a figure at the threshold wins over the same one from `prediction`.
@@ -136,13 +128,6 @@ def _read_comparisons(tables: Mapping[str, DataFrame], day: date | None) -> Fetc
     tests = tables["comparisons"].where(whole_table() & equals("eval_date", day))
     columns = ("model", "champion", "class_label", "metric", "difference", "ci_low", "ci_high", "p_value")
     return Fetched(tests.select(*columns), ["-difference", "model", "class_label"], _MOST_COMPARISONS)
-
-
-def _is_churn(positive: str | None, label_column: str, model: str) -> bool:
-    """Whether a positive is a churner: the label says so, or it is a plain yes and a column's name does."""
-    names = [label_column, model] if LabelKeys()(positive) == "1" else [positive or ""]
-    text = " ".join(names).casefold()
-    return "churn" in text and not _NOT_CHURN.search(text)
 
 
 def _plain(value: Any) -> Any:

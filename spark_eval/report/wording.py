@@ -5,6 +5,7 @@ import math
 import re
 from contextlib import suppress
 
+from spark_eval.predictions.labels import LabelKeys
 from spark_eval.report.facts import Facts
 from spark_eval.report.fetch import Record
 from spark_eval.tables import CROSS_SEPARATOR, WHOLE_TABLE
@@ -14,18 +15,11 @@ _LONGEST_TEXT = 60
 # Control characters, line separators and direction overrides would rewrite what stands around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _ACRONYMS = {"roc", "auc", "f1", "f2", "ks", "mcc", "npv", "ece", "empc", "tp", "fp", "tn", "fn"}
+_NOT_CHURN = re.compile(r"(?<![a-z])(no|not|non|never|un)[\W_]*churn")
 _AVERAGE = re.compile("^(macro|weighted|micro)_")
-_SHARES = {
-    "accuracy",
-    "balanced_accuracy",
-    "precision",
-    "recall",
-    "specificity",
-    "npv",
-    "miss_rate",
-    "fall_out",
-}
-_SHARES |= {"prevalence", "label_coverage", "empc_fraction", "precision_at_recall", "recall_at_precision"}
+_SHARES = {"accuracy", "balanced_accuracy", "precision", "recall", "specificity", "npv", "miss_rate"}
+_SHARES |= {"fall_out", "prevalence", "label_coverage", "empc_fraction"}
+_SHARES |= {"precision_at_recall", "recall_at_precision"}
 _AMOUNTS = {"tp", "fp", "tn", "fn", "rows", "support"}
 
 
@@ -126,11 +120,32 @@ def check_rule(row: Record) -> str:
     return f"at most {limit} worse than {past}"
 
 
+def means_churn(positive: str | None, columns: list[str]) -> bool:
+    """Whether a positive is a churner: the label says so, or it is a plain yes and a column's name does."""
+    text = " ".join(columns if LabelKeys()(positive) == "1" else [positive or ""]).casefold()
+    return "churn" in text and not _NOT_CHURN.search(text)
+
+
 def outcome_names(facts: Facts) -> dict[str, str]:
-    """The headings of a binary confusion matrix."""
-    label = shown(facts.positive_label, 24)
-    positive, negative = ("Churned", "Stayed") if facts.is_churn else (f"Label {label}", "Other")
-    return {"positive": positive, "negative": negative, "flagged": "Flagged", "spared": "Not flagged"}
+    """The headings and cells of a binary confusion matrix."""
+    names = {
+        "flagged": "Flagged",
+        "spared": "Not flagged",
+        "tp": "caught",
+        "fn": "missed",
+        "tn": "left alone",
+    }
+    if facts.is_churn:
+        return names | {"positive": "Churned", "negative": "Stayed", "fp": "wasted offers"}
+    positive = "This class" if facts.classes else f"Label {shown(facts.positive_label, 24)}"
+    return names | {"positive": positive, "negative": "Other", "fp": "false alarms"}
+
+
+def comparison_outcome(row: Record) -> str:
+    """How a challenger did, in a row of `comparisons`."""
+    if row["ci_low"] is None or row["ci_low"] <= 0 <= row["ci_high"]:
+        return "unclear"
+    return "better" if row["ci_low"] > 0 else "worse"
 
 
 def operating_point(facts: Facts) -> str:

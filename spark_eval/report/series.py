@@ -1,0 +1,139 @@
+"""The curves and history that the page draws, each cut to a size that a browser can hold."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from spark_eval.report.breakdowns import at_operating_point, metric_name
+from spark_eval.report.facts import OUTCOMES, Facts
+from spark_eval.report.fetch import Fetched, Record, among, equals, whole_table
+from spark_eval.report.wording import shown
+
+MOST_CURVES = 8
+MOST_DATES = 400
+MOST_STEPS = 1000
+RATES = ("recall", "precision", "specificity", "accuracy", "f1")
+_BINARY_TRENDS = ("roc_auc", "recall", "precision", "profit", "prevalence")
+_MULTICLASS_TRENDS = ("accuracy", "macro_f1", "macro_roc_auc", "log_loss")
+_MOST_TRENDS = 4
+
+
+@dataclass
+class Series:
+    """One line on each chart: a model of a binary problem, or one class against the rest."""
+
+    name: str
+    model: str
+    class_label: str | None
+    roc_points: list[Record] = field(default_factory=list)
+    threshold_counts: list[Record] = field(default_factory=list)
+    gains: list[Record] = field(default_factory=list)
+    calibration: list[Record] = field(default_factory=list)
+    # The recall, fall-out and precision at the summary's operating point.
+    operating: Record = field(default_factory=dict)
+
+    @property
+    def has_grid(self) -> bool:
+        """False for scores outside [0, 1], which are counted at configured thresholds only."""
+        return {row["threshold"] for row in self.threshold_counts} >= {0.0, 0.01, 0.02}
+
+
+class Drawing:
+    """Reads what the charts need. `left_out` says what did not fit."""
+
+    def __init__(self, tables: Mapping[str, DataFrame], facts: Facts) -> None:
+        self._tables, self._facts = tables, facts
+        self.left_out: list[str] = []
+        self.series = self._choose_series()
+        self.trends = self._read_trends() if facts.date_count > 1 else {}
+        if self.series:
+            self._read_curves()
+            self._read_operating_points()
+            self._read("threshold_counts", "threshold", *OUTCOMES, *RATES, "fall_out", "profit")
+            self._read("gains", "fraction", "selected", "threshold", "recall", "lift", "profit")
+            self._read("calibration", "bin", "count", "mean_score", "positive_rate")
+
+    def _choose_series(self) -> list[Series]:
+        facts = self._facts
+        if facts.model is None or not {"roc_auc", "macro_roc_auc"} & facts.card.keys():
+            return []
+        if not facts.classes:
+            return [Series(shown(model), model, facts.positive_label) for model in facts.metrics]
+        labels = [row["class_label"] for row in facts.classes.largest[:MOST_CURVES]]
+        if facts.classes.total > len(labels):
+            self.left_out.append(f"Curves are drawn for the {len(labels)} largest classes.")
+        return [Series(shown(label), facts.model, label) for label in labels]
+
+    def _select(self, table: str, *columns: str | Column) -> DataFrame:
+        models = among("model", [series.model for series in self.series])
+        labels = among("class_label", [series.class_label for series in self.series])
+        wanted = whole_table() & equals("eval_date", self._facts.eval_date) & models & labels
+        return self._tables[table].where(wanted).select("model", "class_label", *columns)
+
+    def _owner(self, row: Record) -> Series:
+        key = row.pop("model"), row.pop("class_label")
+        return next(series for series in self.series if (series.model, series.class_label) == key)
+
+    def _read(self, table: str, order: str, *columns: str) -> None:
+        found = Fetched(self._select(table, order, *columns), [order], MOST_STEPS * len(self.series))
+        for row in found.rows:
+            getattr(self._owner(row), table).append(row)
+        if not found.complete:
+            self.left_out.append(f"Only the {MOST_STEPS:,} lowest values of {order} in {table} are drawn.")
+
+    def _read_curves(self) -> None:
+        """Keeps the last point of each short stretch of a curve: every point drawn is a stored one."""
+        travelled = F.coalesce("tpr", F.lit(0)) + F.coalesce("fpr", F.lit(0))
+        point = F.struct("threshold", *OUTCOMES, "tpr", "fpr", "precision")
+        stretches = (
+            self._select(
+                "roc_points", F.ceil(travelled * MOST_STEPS / 2).alias("stretch"), point.alias("point")
+            )
+            .groupBy("model", "class_label", "stretch")
+            .agg(F.min("point").alias("point"), F.count("*").alias("stored"))
+        )
+        rows = [
+            row.asDict() for row in stretches.select("model", "class_label", "stored", "point.*").collect()
+        ]
+        stored = sum(row.pop("stored") for row in rows)
+        for row in sorted(rows, key=lambda row: -row["threshold"]):
+            self._owner(row).roc_points.append(row)
+        if stored > len(rows):
+            self.left_out.append(
+                f"The curves are drawn through {len(rows):,} of their {stored:,} stored points."
+            )
+
+    def _read_operating_points(self) -> None:
+        rates = self._select("metrics", "metric", "threshold", "value").where(
+            among("metric", ["recall", "fall_out", "precision"]) & equals("threshold", self._facts.threshold)
+        )
+        for row in (found.asDict() for found in rates.collect()):
+            self._owner(row).operating[row["metric"]] = row["value"]
+
+    def _read_trends(self) -> dict[str, dict[str, list[Record]]]:
+        """Metric -> model -> its figures, the oldest date first."""
+        facts = self._facts
+        wanted = _MULTICLASS_TRENDS if facts.classes else _BINARY_TRENDS
+        names = [name for name in wanted if name in facts.card][:_MOST_TRENDS]
+        history = (
+            self._tables["metrics"]
+            .where(
+                whole_table() & equals("class_label", facts.positive_label) & F.col("eval_date").isNotNull()
+            )
+            .where(among("model", list(facts.metrics)) & at_operating_point(facts.threshold))
+            .select("eval_date", "model", metric_name(), "value", "ci_low", "ci_high")
+            .where(among("name", names))
+        )
+        rows = Fetched(history, ["-eval_date"], MOST_DATES * len(names) * len(facts.metrics)).rows
+        dates = set(list(dict.fromkeys(row["eval_date"] for row in rows))[:MOST_DATES])
+        if facts.date_count > MOST_DATES:
+            self.left_out.append(f"Trends show the newest {MOST_DATES} of {facts.date_count:,} dates.")
+        trends: dict[str, dict[str, list[Record]]] = {
+            name: {model: [] for model in facts.metrics} for name in names
+        }
+        for row in reversed(rows):
+            if row["eval_date"] in dates:
+                trends[row["name"]][row["model"]].append(row)
+        return trends
