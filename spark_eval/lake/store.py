@@ -2,11 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import date
 
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from spark_eval.errors import SparkEvalError, listed, suggestion
 from spark_eval.lake.locations import Output, Source
@@ -33,21 +35,9 @@ class Store:
 
     def verify(self) -> None:
         """Refuse a folder or table that is not ours, or is of a newer format. Writes nothing."""
-        try:
+        with self._explaining():
             self._tables.verify()
             self._require_known_format()
-        except SparkEvalError as error:
-            raise SparkEvalError(*map(self._redacted, error.problems)) from None
-        except Exception as error:
-            if not (isinstance(error, PySparkException) or hasattr(error, "java_exception")):
-                raise
-            cause = str(getattr(error, "java_exception", error)).strip().partition("\n")[0]
-            raise SparkEvalError(
-                self._redacted(
-                    f"Cannot use {self.location} for {self._output.format} tables: {cause}\n"
-                    "Check the output's spelling and permissions, and that Spark has the jars for it."
-                )
-            ) from None
         self._verified = True
 
     def replace(self, name: str, dates: Sequence[date], tables: Mapping[str, DataFrame]) -> None:
@@ -63,6 +53,8 @@ class Store:
         ready = concurrently(lambda table: _prepare(table, scope, tables[table]), STORED_TABLES)
         prepared = dict(zip(STORED_TABLES, ready, strict=True))
         runs = prepared.pop("runs")
+        with self._explaining():
+            self._tables.create_missing()
         self._tables.withdraw_runs(scope)
         concurrently(lambda table: self._tables.replace(table, scope, *prepared[table]), prepared)
         self._tables.replace("runs", scope, *runs)
@@ -105,6 +97,22 @@ class Store:
                 f"knows only up to {FORMAT_VERSION}. Upgrade spark_eval, or choose another output."
             )
 
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        """For steps that change no rows: whatever Spark refuses there is a fault of the configuration."""
+        try:
+            yield
+        except SparkEvalError as error:
+            raise SparkEvalError(*map(self._redacted, error.problems)) from None
+        except Exception as error:
+            if not (isinstance(error, PySparkException) or hasattr(error, "java_exception")):
+                raise
+            cause = str(getattr(error, "java_exception", error)).strip().partition("\n")[0]
+            raise SparkEvalError(
+                f"Cannot keep {self._output.format} tables in {self.location}: {self._redacted(cause)}\n"
+                "Check the output's spelling and permissions, and Spark's jars and settings for it."
+            ) from None
+
     def _redacted(self, text: str) -> str:
         return redact(text, [Source(path=self._output.path)])
 
@@ -119,11 +127,12 @@ def _prepare(table: str, scope: Scope, frame: DataFrame) -> tuple[DataFrame, lis
     """The table's rows, laid out to make few files, and the dates that have rows."""
     schema = STORED_TABLES[table]
     rows = frame.selectExpr(*(f"CAST(`{column}` AS {kind}) AS `{column}`" for column, kind in schema.items()))
-    keys = rows.selectExpr(*PARTITION_COLUMNS)
-    sizes = Counter(map(tuple, keys.limit(_FEW_ROWS + 1).collect()))
+    # The hash has every column computed now, while a failure still costs nothing that is stored.
+    keys = rows.selectExpr(*PARTITION_COLUMNS, "hash(*) AS computed")
+    sizes = Counter((name, day) for name, day, _ in keys.limit(_FEW_ROWS + 1).collect())
     if sizes.total() > _FEW_ROWS:
-        counted = keys.groupBy(*PARTITION_COLUMNS).count().collect()
-        sizes = Counter({(name, day): count for name, day, count in counted})
+        counted = keys.groupBy(*PARTITION_COLUMNS).agg(F.count("*"), F.max("computed")).collect()
+        sizes = Counter({(name, day): count for name, day, count, _ in counted})
     outside = sizes.keys() - {(scope.name, day) for day in scope.dates}
     if outside:
         raise ValueError(f"`{table}` has rows outside the name and dates being replaced: {listed(outside)}")

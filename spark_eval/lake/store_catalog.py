@@ -9,6 +9,8 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from spark_eval.errors import SparkEvalError
+from spark_eval.lake.packages import DELTA_CATALOG
+from spark_eval.lake.store_delta import DeltaFolders
 from spark_eval.lake.store_format import Scope, concurrently, no_rows, not_ours, require_our_columns
 from spark_eval.lake.store_session import replacing_partitions
 from spark_eval.predictions.columns import quoted
@@ -21,15 +23,38 @@ class CatalogTables:
     def __init__(self, spark: SparkSession, database: str, format_name: str) -> None:
         if not re.fullmatch(rf"(?:{_NAME_PART})(?:\.(?:{_NAME_PART}))*", database):
             raise SparkEvalError(f"{database!r} is no database name. Write `database` or `catalog.database`.")
-        parts = re.findall(_NAME_PART, database)
         self._spark = spark
         self._shown = database
-        self._database = ".".join(part if part.startswith("`") else quoted(part) for part in parts)
+        self._parts = [
+            part.removeprefix("`").removesuffix("`").replace("``", "`")
+            for part in re.findall(_NAME_PART, database)
+        ]
+        self._database = ".".join(map(quoted, self._parts))
         self._format = format_name
 
     def verify(self) -> None:
-        # Planning the statement finds a format whose jars are missing, and creates nothing.
+        self._verify_catalog()
         concurrently(self._verify_table, STORED_TABLES)
+
+    def _verify_catalog(self) -> None:
+        """A catalog of the wrong kind would accept the tables' definitions, and then fail to fill them."""
+        catalog = self._parts[0] if len(self._parts) > 1 else self._spark.catalog.currentCatalog()
+        key = f"spark.sql.catalog.{catalog}"
+        plugin = (self._spark.conf.get(key, None) or "").lower()
+        if catalog != "spark_catalog":
+            # Raises if there is no such catalog.
+            self._spark.sql(f"SHOW NAMESPACES IN {quoted(catalog)} LIKE ''").collect()
+            if "iceberg" in plugin and self._format != "iceberg":
+                raise SparkEvalError(
+                    f'{catalog!r} is an Iceberg catalog: set format = "iceberg" in [output].'
+                )
+        elif self._format == "iceberg" and "iceberg" not in plugin:
+            raise SparkEvalError(
+                f"The database {self._shown!r} is in no Iceberg catalog. Define one in Spark's settings "
+                '(spark.sql.catalog.NAME), and set database = "NAME.database" in [output].'
+            )
+        elif self._format == "delta" and plugin in ("", "builtin"):
+            raise SparkEvalError(f"Spark's catalog cannot hold Delta tables. Set {key} to {DELTA_CATALOG}.")
 
     def _verify_table(self, table: str) -> None:
         frame = self.read(table, None)
@@ -52,13 +77,14 @@ class CatalogTables:
         self._spark.catalog.refreshTable(self._name(table))
         return self._spark.table(self._name(table))
 
-    def withdraw_runs(self, scope: Scope) -> None:
+    def create_missing(self) -> None:
         missing = [table for table in STORED_TABLES if not self._exists(table)]
         if missing and not self._spark.catalog.databaseExists(self._database):
             self._create_database()
         concurrently(self._create, missing)
-        if "runs" not in missing:
-            self.replace("runs", scope, no_rows(self._spark, "runs"), [])
+
+    def withdraw_runs(self, scope: Scope) -> None:
+        self.replace("runs", scope, no_rows(self._spark, "runs"), [])
 
     def replace(self, table: str, scope: Scope, rows: DataFrame, filled: Sequence[date]) -> None:
         name = self._name(table)
@@ -83,18 +109,23 @@ class CatalogTables:
                 raise
 
     def _create(self, table: str) -> None:
-        try:
-            self._spark.sql(self._definition(table))
-        except Exception:
-            if not self._exists(table):
-                raise
-            self._verify_table(table)
-
-    def _definition(self, table: str) -> str:
-        return (
+        definition = (
             f"CREATE TABLE IF NOT EXISTS {self._name(table)} ({ddl(STORED_TABLES[table])}) "
             f"USING {self._format} PARTITIONED BY ({', '.join(PARTITION_COLUMNS)})"
         )
+        try:
+            self._spark.sql(definition)
+        except Exception as error:
+            if self._exists(table):
+                self._verify_table(table)
+            elif "DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION" in str(error):
+                # Delta starts its log before it tells the catalog, and a run can be killed in between.
+                folder = self._spark.catalog.getDatabase(self._database).locationUri
+                DeltaFolders(self._spark, folder).verify_table(table)
+                location = f"{folder}/{table}".replace("\\", "\\\\").replace("'", "\\'")
+                self._spark.sql(f"{definition} LOCATION '{location}'")
+            else:
+                raise
 
     def _exists(self, table: str) -> bool:
         return self._spark.catalog.tableExists(self._name(table))

@@ -25,9 +25,9 @@ class DeltaFolders:
         if is_new:
             self._folder.refuse_any(f"{ANY_TABLE}/[!_.]*", "it holds files of no Delta output, such as {}")
             self._folder.require_room()
-        concurrently(self._verify_table, STORED_TABLES)
+        concurrently(self.verify_table, STORED_TABLES)
 
-    def _verify_table(self, table: str) -> None:
+    def verify_table(self, table: str) -> None:
         frame = self.read(table, None)
         if frame is None:
             self._folder.require_our_layout(table)
@@ -43,6 +43,9 @@ class DeltaFolders:
                 raise
             return None
         return frame
+
+    def create_missing(self) -> None:
+        """Writing creates a table."""
 
     def withdraw_runs(self, scope: Scope) -> None:
         self.replace("runs", scope, no_rows(self._spark, "runs"), [])

@@ -1,6 +1,7 @@
 """The output folder, on any Hadoop file system. Only Spark's side can reach it."""
 
 import re
+from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
 
@@ -33,7 +34,7 @@ class Folder:
         self._spark = spark
         self._root = root
         # Spark Connect has no way to Hadoop's file system API.
-        self.can_delete = hasattr(spark, "_jvm")
+        self.has_hadoop = hasattr(spark, "_jvm")
 
     def path(self, relative: str) -> str:
         return f"{self._root.removesuffix('/')}/{relative}"
@@ -57,6 +58,13 @@ class Folder:
             raise
         return frame
 
+    def is_known_absent(self) -> bool:
+        """A short cut for a first run, which then has nothing to search."""
+        if not self.has_hadoop:
+            return False
+        system, path = self._hadoop(self._root)
+        return not system.exists(path)
+
     def delete(self, relative: str) -> None:
         system, path = self._hadoop(self.path(relative))
         if not system.delete(path, True) and system.exists(path):
@@ -69,7 +77,7 @@ class Folder:
 
     def require_room(self) -> None:
         """Before the first run: no file may stand where a folder goes, and the root must not be a table."""
-        for relative in ("", *STORED_TABLES) if self.can_delete else ():
+        for relative in ("", *STORED_TABLES) if self.has_hadoop else ():
             system, path = self._hadoop(self.path(relative))
             if system.isFile(path):
                 raise SparkEvalError(f"{path} is a file, but the output needs a folder. Choose another path.")
@@ -82,6 +90,9 @@ class Folder:
             raise not_ours(self._root, reason.format(found[0]))
 
     def _hadoop(self, location: str) -> tuple[Any, Any]:
-        spark: Any = self._spark
-        path = getattr(spark._jvm, "org.apache.hadoop.fs.Path")(location)
-        return path.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf()), path
+        path = getattr(self._spark._jvm, "org.apache.hadoop.fs.Path")(location)
+        return path.getFileSystem(self._hadoop_settings), path
+
+    @cached_property
+    def _hadoop_settings(self) -> Any:
+        return self._spark._jsparkSession.sessionState().newHadoopConf()

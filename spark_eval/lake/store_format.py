@@ -45,8 +45,11 @@ class Tables(Protocol):
     def read(self, table: str, name: str | None) -> DataFrame | None:
         """Every row, of complete runs or not; None if there is no such table yet. `name` narrows listing."""
 
+    def create_missing(self) -> None:
+        """Create the tables, where writing to one does not."""
+
     def withdraw_runs(self, scope: Scope) -> None:
-        """Remove the scope's rows from `runs`. This is the first change that a run makes."""
+        """Remove the scope's rows from `runs`."""
 
     def replace(self, table: str, scope: Scope, rows: DataFrame, filled: Sequence[date]) -> None:
         """Leave exactly `rows` in the scope. `filled` are the dates that have any."""

@@ -1,6 +1,7 @@
 """Parquet tables in a folder: `table/evaluation=NAME/eval_date=DATE/`."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from datetime import date
 
 from pyspark.sql import DataFrame, SparkSession
@@ -20,6 +21,8 @@ class ParquetFolders:
         self._folder = Folder(spark, root)
 
     def verify(self) -> None:
+        if self._folder.is_known_absent():
+            return
         self._folder.refuse_any(f"{ANY_TABLE}/_delta_log", 'its tables need format = "delta", as {} shows')
         self._folder.require_our_layout(ANY_TABLE)
         if not self._folder.files("runs"):
@@ -42,6 +45,9 @@ class ParquetFolders:
         reader = reader.options(basePath=self._folder.path(table), ignoreMissingFiles=True)
         return self._folder.load(reader, f"{table}/evaluation={literal(name) if name else '*'}")
 
+    def create_missing(self) -> None:
+        """Writing creates a table."""
+
     def withdraw_runs(self, scope: Scope) -> None:
         if self._stored("runs", scope.name, scope.dates):
             self.replace("runs", scope, no_rows(self._spark, "runs"), [])
@@ -49,21 +55,22 @@ class ParquetFolders:
     def replace(self, table: str, scope: Scope, rows: DataFrame, filled: Sequence[date]) -> None:
         # With no rows at all, one date gets a file that has only the schema, so the table stays readable.
         written = filled or scope.dates[:1]
-        if len(written) == 1:
-            self._overwrite(table, scope.name, written[0], rows)
-        else:
-            with replacing_partitions(self._spark):
-                writer = rows.write.options(**_NO_SUCCESS_FILE).partitionBy(*PARTITION_COLUMNS)
-                writer.parquet(self._folder.path(table), mode="overwrite")
-        stale = self._stored(table, scope.name, sorted(set(scope.dates) - set(written)))
-        concurrently(lambda day: self._clear(table, scope.name, day), stale)
+        # The tables are written side by side, so all of them must see the same committer.
+        with replacing_partitions(self._spark) if len(scope.dates) > 1 else nullcontext():
+            if len(written) == 1:
+                self._overwrite(table, scope.name, written[0], rows)
+            else:
+                writer = rows.write.options(partitionOverwriteMode="dynamic", **_NO_SUCCESS_FILE)
+                writer.parquet(self._folder.path(table), "overwrite", [*PARTITION_COLUMNS])
+            stale = self._stored(table, scope.name, sorted(set(scope.dates) - set(written)))
+            concurrently(lambda day: self._clear(table, scope.name, day), stale)
 
     def _overwrite(self, table: str, name: str, day: date, rows: DataFrame) -> None:
         writer = rows.drop(*PARTITION_COLUMNS).write.options(**_NO_SUCCESS_FILE)
         writer.parquet(self._folder.path(_partition(table, name, day)), mode="overwrite")
 
     def _clear(self, table: str, name: str, day: date) -> None:
-        if self._folder.can_delete:
+        if self._folder.has_hadoop:
             self._folder.delete(_partition(table, name, day))
         else:
             self._overwrite(table, name, day, no_rows(self._spark, table))

@@ -7,9 +7,11 @@ from threading import Lock
 
 from pyspark.sql import SparkSession
 
-_PROTOCOL = "spark.sql.sources.commitProtocolClass"
+_CLOUD_CLASSES = "org.apache.spark.internal.io.cloud."
 _RENAMING_COMMITTER = {
-    _PROTOCOL: "org.apache.spark.sql.execution.datasources.SQLHadoopMapReduceCommitProtocol",
+    "spark.sql.sources.commitProtocolClass": (
+        "org.apache.spark.sql.execution.datasources.SQLHadoopMapReduceCommitProtocol"
+    ),
     "spark.sql.parquet.output.committer.class": "org.apache.parquet.hadoop.ParquetOutputCommitter",
 }
 
@@ -50,8 +52,10 @@ def replacing_partitions(spark: SparkSession) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(_borrowed(spark, "spark.sql.sources.partitionOverwriteMode", "dynamic"))
         with _lock:
-            protocol = _originals.get((id(spark), _PROTOCOL)) or spark.conf.get(_PROTOCOL, None) or ""
-        if protocol.endswith(".PathOutputCommitProtocol"):
+            users = [
+                _originals.get((id(spark), key), spark.conf.get(key, None)) for key in _RENAMING_COMMITTER
+            ]
+        if any(name and name.startswith(_CLOUD_CLASSES) for name in users):
             for key, value in _RENAMING_COMMITTER.items():
                 stack.enter_context(_borrowed(spark, key, value))
         yield

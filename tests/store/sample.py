@@ -1,6 +1,7 @@
-"""Small tables to store, and the checks that every way of storing them must pass."""
+"""Small tables to store, and a short way to say what is stored."""
 
 from datetime import date, timedelta
+from functools import reduce
 
 from spark_eval.tables import FORMAT_VERSION, STORED_TABLES
 
@@ -9,18 +10,23 @@ _VALUES = {"string": "'x'", "double": "0.5", "int": str(FORMAT_VERSION), "bigint
 
 
 def days(*numbers):
+    """Days of March."""
     return [FIRST + timedelta(number - 1) for number in numbers]
+
+
+def sample_columns(table, name, run_id, **expressions):
+    given = {"evaluation": f"'{name}'", "eval_date": "day", "run_id": f"'{run_id}'"} | expressions
+    return [
+        f"CAST({given.get(column) or _VALUES[kind]} AS {kind}) AS `{column}`"
+        for column, kind in STORED_TABLES[table].items()
+    ]
 
 
 def sample_table(spark, table, name, dates, run_id, **expressions):
     """One row for each date, held on the driver as a small result is."""
-    given = {"evaluation": f"'{name}'", "eval_date": "day", "run_id": f"'{run_id}'"} | expressions
-    columns = [
-        f"CAST({given.get(column) or _VALUES[kind]} AS {kind}) AS `{column}`"
-        for column, kind in STORED_TABLES[table].items()
-    ]
+    columns = ", ".join(sample_columns(table, name, run_id, **expressions))
     values = ", ".join(f"(DATE '{day}')" for day in dates or [FIRST])
-    return spark.sql(f"SELECT {', '.join(columns)} FROM VALUES {values} AS t(day) WHERE {bool(dates)}")
+    return spark.sql(f"SELECT {columns} FROM VALUES {values} AS t(day) WHERE {bool(dates)}")
 
 
 def sample_tables(spark, name, dates, run_id, **dates_of_table):
@@ -34,6 +40,23 @@ def write(store, spark, name, dates, run_id, **dates_of_table):
     store.replace(name, dates, sample_tables(spark, name, dates, run_id, **dates_of_table))
 
 
+def plain_read(spark, output, table):
+    """A table as a user reads it."""
+    if output.path:
+        return spark.read.format(output.format).load(f"{output.path}/{table}")
+    return spark.table(f"{output.database}.{table}")
+
+
 def contents(frame):
     """(name, day of March, run) for each row."""
     return sorted((row.evaluation, row.eval_date.day, row.run_id) for row in frame.collect())
+
+
+def all_contents(spark, output):
+    """`contents` of each table as a user reads it, in one query."""
+    frames = [
+        plain_read(spark, output, table).selectExpr(f"'{table}'", "evaluation", "day(eval_date)", "run_id")
+        for table in STORED_TABLES
+    ]
+    rows = reduce(lambda left, right: left.union(right), frames).collect()
+    return {table: sorted(tuple(row[1:]) for row in rows if row[0] == table) for table in STORED_TABLES}
