@@ -11,14 +11,14 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_eval.job.config import EVERY_MODEL, Check, Config
-from spark_eval.metrics.catalog import METRICS
+from spark_eval.metrics.catalog import METRICS, OPTIMA
 from spark_eval.predictions.labels import LabelKeys
 from spark_eval.tables import WHOLE_TABLE
 
 # A figure that is exactly at its limit must not fail on the last bit of a sum.
 _ROUNDING = 1e-12
-# These report the threshold that they found, so it is part of their answer, not of their identity.
-_OPTIMA = frozenset({"best_f1", "best_youden", "best_profit", "precision_at_recall", "recall_at_precision"})
+
+Slice = tuple[date, str | None, str, str | None]
 
 
 class Figure(NamedTuple):
@@ -35,13 +35,14 @@ class Figure(NamedTuple):
     value: float | None
 
     @property
-    def slice(self) -> tuple[object, ...]:
+    def slice(self) -> Slice:
         return self.eval_date, self.model, self.slice_key, self.slice_value
 
     @property
     def series(self) -> tuple[object, ...]:
         """What is the same for this figure on every date."""
-        threshold = None if self.metric in _OPTIMA else self.threshold
+        # An optimum's threshold is part of its answer.
+        threshold = None if self.metric in OPTIMA else self.threshold
         return (
             self.model,
             self.slice_key,
@@ -71,7 +72,7 @@ def run_checks(
     # A `model` column has no champion: testing only one of its models would let the others pass unseen.
     default_model = EVERY_MODEL if config.evaluate.model else champion
     key_of = LabelKeys([*config.evaluate.classes, *config.evaluate.class_scores])
-    outcomes = []
+    outcomes: list[Outcome] = []
     for check in config.checks:
         windows = {day: _previous(timeline, day, check.window) for day in dates}
         for figure, rows in _tested(check, check.model or default_model, figures, dates, key_of):
@@ -127,8 +128,8 @@ def _tested(
         and model in (EVERY_MODEL, figure.model)
         and check.slice_value in (None, figure.slice_value)
     ]
-    sizes: dict[tuple[object, ...], Figure] = {}
-    matches: dict[tuple[object, ...], list[Figure]] = {}
+    sizes: dict[Slice, Figure] = {}
+    matches: dict[Slice, list[Figure]] = {}
     for figure in in_scope:
         if figure.metric == "rows":
             sizes[figure.slice] = figure
@@ -141,7 +142,7 @@ def _tested(
             matches.setdefault(figure.slice, []).append(figure)
     missing = (check.metric, check.class_label, check.average, check.threshold, None)
     for place, size in sizes.items():
-        for figure in matches.get(place) or [Figure(*size[:4], *missing)]:
+        for figure in matches.get(place) or [Figure(*size.slice, *missing)]:
             yield figure, size.value
     slice_value = WHOLE_TABLE if check.slice_key == WHOLE_TABLE else check.slice_value
     for day in sorted(set(dates) - {size.eval_date for size in sizes.values()}):

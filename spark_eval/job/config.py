@@ -26,8 +26,6 @@ from spark_eval.settings import (
 )
 from spark_eval.tables import CROSS_SEPARATOR, WHOLE_TABLE
 
-# ruff: noqa: RUF009 (`setting` returns a dataclass field)
-
 EVERY_MODEL = "*"
 _MOST_DAYS = 36_500
 

@@ -59,7 +59,7 @@ def section_of(sections: Sections, name: str) -> Sections:
 
 
 def build_config(file: Sections, flags: Sections, path: Path | None = None) -> Config:
-    merged = {"input": {}, "evaluate": {}} | overridden(file, flags)
+    merged: dict[str, Any] = {"input": {}, "evaluate": {}} | overridden(file, flags)
     if "name" not in merged:
         merged["name"] = name_from(path.stem if path else _input_stem(section_of(merged, "input")))
     problems = Problems()

@@ -43,19 +43,14 @@ def key_pair(
         return ours.column, theirs.column
     is_scoring_date = folded(name) == folded(options.date or "")
     if is_scoring_date or either(*_DATED):
-        our_format = options.date_format if is_scoring_date else None
-        zone, their_format = options.timezone, labels.date_format or our_format
+        zone, our_format = options.timezone, options.date_format if is_scoring_date else None
         return (
-            day_column(scores, name, timezone=zone, date_format=_if_text(ours, our_format), role="key"),
-            day_column(table, name, timezone=zone, date_format=_if_text(theirs, their_format), role="key"),
+            day_column(scores, name, timezone=zone, date_format=our_format, role="input's key"),
+            day_column(table, name, timezone=zone, date_format=labels.date_format, role="[labels] key"),
         )
     if either(NumericType):
         return _number(ours), _number(theirs)
     return _text(ours), _text(theirs)
-
-
-def _if_text(found: Found, date_format: str | None) -> str | None:
-    return None if isinstance(found.type, _DATED) else date_format
 
 
 def _text(found: Found) -> Column:

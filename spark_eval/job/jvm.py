@@ -52,9 +52,8 @@ def launch_jvm(packages: Iterable[str], log: JvmLog) -> Any:
     # Spark ranks this variable below spark.driver.memory, --driver-memory and spark-env.sh.
     os.environ.setdefault("SPARK_DRIVER_MEMORY", _DRIVER_MEMORY)
     conf = SparkConf(loadDefaults=False)
-    if missing := [package for package in packages if not _is_provided(package)]:
-        own = _configured("--packages", "spark.jars.packages")
-        conf.set("spark.jars.packages", ",".join([*own[-1:], *missing]))
+    if all_packages := packages_setting(packages):
+        conf.set("spark.jars.packages", all_packages)
     # Python would only wait for the JVM, so it loads its slow libraries meanwhile: after the fork is over.
     imports = Timer(0.2, lambda: [import_module(name) for name in ("pandas", "pyarrow.compute")])
     imports.start()
@@ -63,6 +62,12 @@ def launch_jvm(packages: Iterable[str], log: JvmLog) -> Any:
     finally:
         os.close(log.pipe)
         imports.join()
+
+
+def packages_setting(packages: Iterable[str]) -> str | None:
+    """The user's packages followed by ours, or None if they lack none of ours."""
+    missing = [package for package in packages if not _is_provided(package)]
+    return ",".join([*_configured("spark.jars.packages")[-1:], *missing]) if missing else None
 
 
 def configuration_folder() -> Path:

@@ -1,0 +1,173 @@
+"""Quality gates: the rules on made-up metrics, then whole runs."""
+
+import json
+
+import pyarrow as pa
+import pytest
+
+from spark_eval.counting.local_frames import local_frame
+from spark_eval.job.checks import History, run_checks
+from spark_eval.job.config_file import build_config
+from spark_eval.tables import RESULT_TABLES, arrow_schema
+from tests.job.lake import by_date, daily_config, june, metric_by_date, ranked, stored, write_day
+
+
+def figure(metric, value, day=9, **columns):
+    whole = {"model": "a", "slice_key": "*", "slice_value": "*", "class_label": "1"}
+    return whole | {"eval_date": june(day), "metric": metric, "value": value} | columns
+
+
+@pytest.fixture
+def judge(spark):
+    def frame(rows):
+        schema = RESULT_TABLES["metrics"]
+        return local_frame(spark, pa.Table.from_pylist(rows, arrow_schema(schema)), schema)
+
+    def outcomes(check, figures, *columns, history=(), evaluate=None):
+        options = {"label": "y", "slices": ["region"]} | (evaluate or {"score": ["a", "b"]})
+        config = build_config({"input": {"path": "p"}, "evaluate": options, "checks": [check]}, {})
+        past = History([row["eval_date"] for row in history], lambda: frame(history))
+        found = run_checks(config, frame([figure("rows", 100), *figures]), [june(9)], "a", past)
+        return [tuple(row[column] for column in columns) if columns else row["status"] for row in found]
+
+    return outcomes
+
+
+@pytest.mark.parametrize(
+    ("rules", "value", "statuses"),
+    [
+        ({"min": 0.75}, 0.75, ["passed"]),
+        ({"min": 0.8}, 0.7 + 0.1, ["passed"]),
+        ({"min": 0.75}, 0.74999999, ["failed"]),
+        ({"min": 0.75, "severity": "warn"}, 0.7, ["warned"]),
+        ({"min": 0.5, "max": 0.9}, 0.95, ["passed", "failed"]),
+        ({"min": 0.5, "max": 0.9}, None, ["failed", "failed"]),
+        ({"max_drop": 0.1}, 0.5, ["skipped"]),
+        ({"max_drop": 0.1}, None, ["failed"]),
+        ({"min": 0.75, "min_rows": 100}, 0.7, ["failed"]),
+        ({"min": 0.75, "min_rows": 101}, None, ["skipped"]),
+    ],
+)
+def test_the_rules(judge, rules, value, statuses):
+    assert judge({"metric": "roc_auc", **rules}, [figure("roc_auc", value)]) == statuses
+
+
+@pytest.mark.parametrize(
+    "missing",
+    [
+        {"metric": "profit"},
+        {"threshold": 0.3},
+        {"class_label": "gold"},
+        {"average": "macro"},
+        {"model": "b"},
+        {"slice_key": "region", "slice_value": "Atlantis"},
+    ],
+)
+def test_a_figure_that_is_missing_does_not_pass(judge, missing):
+    check = {"metric": "recall", "min": 0} | missing
+    assert judge(check, [figure("recall", 1, threshold=0.5)], "value", "status") == [(None, "failed")]
+
+
+def test_each_slice_is_judged_on_its_own(judge):
+    figures = [
+        figure(metric, value, slice_key="region", slice_value=region)
+        for region, rows, auc in [("N", 50, 0.9), (None, 45, 0.6), ("tiny", 5, 0.1)]
+        for metric, value in [("rows", rows), ("roc_auc", auc)]
+    ]
+    check = {"metric": "roc_auc", "slice_key": "region", "min": 0.7, "min_rows": 10}
+    assert judge(check, figures, "slice_value", "status") == [
+        ("N", "passed"),
+        (None, "failed"),
+        ("tiny", "skipped"),
+    ]
+
+
+def test_the_champion_is_tested_unless_told_otherwise(judge):
+    figures = [figure("f1", 0.9), figure("rows", 100, model="b"), figure("f1", 0.1, model="b")]
+    check = {"metric": "f1", "min": 0.5}
+    assert judge(check, figures) == ["passed"]
+    assert judge(check | {"model": "b"}, figures) == ["failed"]
+    assert judge(check | {"model": "*"}, figures) == ["passed", "failed"]
+    assert judge(check, figures, evaluate={"score": "s", "model": "version"}) == ["passed", "failed"]
+
+
+def test_classes_averages_and_thresholds_are_all_tested_unless_narrowed(judge):
+    figures = [
+        figure("f1", 0.1, class_label="Gold"),
+        figure("f1", 0.2, class_label="Gold", threshold=0.3),
+        figure("f1", 0.3, class_label="2"),
+        figure("f1", 0.4, class_label=None, average="macro"),
+    ]
+
+    def tested(**narrowed):
+        return [value for (value,) in judge({"metric": "f1", "min": 0, **narrowed}, figures, "value")]
+
+    assert tested() == [0.1, 0.2, 0.3, 0.4]
+    assert tested(class_label="gold") == [0.1, 0.2]
+    assert tested(class_label=2.0) == [0.3]
+    assert tested(threshold=0.3) == [0.2]
+    assert tested(average="macro") == [0.4]
+
+
+@pytest.mark.parametrize(
+    ("metric", "value", "status"),
+    [
+        ("roc_auc", 0.55, "failed"),
+        ("roc_auc", 0.6, "passed"),
+        ("brier", 0.55, "passed"),
+        ("brier", 0.85, "failed"),
+    ],
+)
+def test_a_drop_is_in_the_bad_direction_against_the_previous_dates(judge, metric, value, status):
+    # The 1st is out of the window, the 9th is being replaced, and the 10th comes later.
+    past = {1: 0.0, 2: 0.6, 5: None, 8: 0.8, 9: 0.0, 10: 0.0}
+    history = [figure(metric, old, day) for day, old in past.items()]
+    check = {"metric": metric, "max_drop": 0.1, "window": 3}
+    found = judge(check, [figure(metric, value)], "baseline", "status", history=history)
+    assert found == [(pytest.approx(0.7), status)]
+
+
+def test_an_optimum_has_a_history_although_its_threshold_moves(judge):
+    history = [figure("best_f1", 0.9, 8, threshold=0.41)]
+    check = {"metric": "best_f1", "max_drop": 0.1}
+    assert judge(check, [figure("best_f1", 0.5, threshold=0.37)], history=history) == ["failed"]
+
+
+def test_max_drop_gives_the_same_in_a_backfill_as_day_by_day(cli, tmp_path):
+    for day, auc in {1: 1, 2: 0.75, 4: 1, 5: 0.5}.items():
+        write_day(tmp_path / "scores", june(day), **ranked(auc))
+    config = daily_config(tmp_path, checks=[{"metric": "roc_auc", "max_drop": 0.3, "window": 2}])
+    assert cli("run", "--config", config, "--name", "backfill").status == 3
+    steps = [["--to", june(2)], ["--date", june(4)], ["--date", june(5)]]
+    assert [cli("run", "--config", config, "--name", "daily", *step).status for step in steps] == [0, 0, 3]
+    for name in ("backfill", "daily"):
+        rows = [row for row in stored(tmp_path / "out", "checks") if row["evaluation"] == name]
+        assert [(row["baseline"], row["status"]) for row in rows] == [
+            (None, "skipped"),
+            (1, "passed"),
+            (0.875, "passed"),
+            (0.875, "failed"),
+        ]
+
+
+def test_a_failed_gate_writes_everything_and_stays_red_on_a_retry(cli, tmp_path):
+    regions = {"region": ["N", "N", "S", "S"]}
+    write_day(tmp_path / "scores", june(1), **ranked(0.5), **regions)
+    check = {"metric": "roc_auc", "slice_key": "region", "min": 0.7}
+    out, config = tmp_path / "out", daily_config(tmp_path, {"slices": ["region"]}, checks=[check])
+    for _ in range(2):
+        status, _, err = cli("run", "--config", config, "--as-of", june(2), "--json", tmp_path / "told.json")
+        assert status == 3
+        assert "failed on 2026-06-01: roc_auc is 0 for 'region' = 'N'" in err
+        assert "against min = 0.7" in err
+        assert json.loads((tmp_path / "told.json").read_text())["status"] == "failed"
+    assert metric_by_date(out, "roc_auc") == {june(1): 0.5}
+    columns = ("check", "model", "slice_value", "rule", "limit", "value", "status")
+    assert {tuple(row[column] for column in columns) for row in stored(out, "checks")} == {
+        ("roc_auc", "p_churn", "N", "min", 0.7, 0, "failed"),
+        ("roc_auc", "p_churn", "S", "min", 0.7, 1, "passed"),
+    }
+
+    write_day(tmp_path / "scores", june(2), **ranked(0.75), **regions)
+    assert cli("run", "--config", config, "--as-of", june(3)).status == 0
+    assert by_date(out, "runs", "status") == {june(1): "checks_failed", june(2): "ok"}

@@ -1,0 +1,87 @@
+"""The session that the job makes for itself. Each of these starts a JVM, so there are two."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from spark_eval.job.jvm import packages_setting
+from tests.job.lake import ranked, write_rows
+
+# Runs the command line inside a session of the job's making, and saves how that session was set up.
+SCRIPT = """
+import json, os, sys
+from spark_eval.job.cli import run_command
+from spark_eval.job.console import Console
+from spark_eval.job.session import spark_session
+from spark_eval.lake.locations import Source
+
+console = Console()
+console.verbose = "--verbose" in sys.argv
+console.sources = [Source(path="p", options={"password": "hunter2!"})]
+with spark_session(console, [], uses_catalog=console.verbose) as spark:
+    spark._jvm.org.apache.log4j.Logger.getLogger("driver").warn("login with hunter2!")
+    settings = dict(spark.sparkContext.getConf().getAll())
+    settings |= {"heap": spark._jvm.Runtime.getRuntime().maxMemory() / 2**30}
+    settings |= {"python": spark.sparkContext.pythonExec, "status": run_command(sys.argv[1:])}
+    settings |= {"left running": spark.range(0).columns == ["id"]}
+settings |= {"stopped": spark.sparkContext._jsc is None}
+with open("settings.json", "w") as file:
+    json.dump(settings, file)
+"""
+
+
+def launch(folder, *argv, **environment):
+    inherited = {key: value for key, value in os.environ.items() if "SPARK" not in key}
+    finished = subprocess.run(
+        [sys.executable, "-c", SCRIPT, *argv],
+        cwd=folder,
+        env=inherited | {"SPARK_CONF_DIR": str(folder)} | environment,
+        capture_output=True,
+        text=True,
+    )
+    assert finished.returncode == 0, finished.stderr
+    return json.loads((folder / "settings.json").read_text()), finished.stderr
+
+
+def test_a_local_session_is_private_and_silent(tmp_path):
+    write_rows(tmp_path / "preds", **ranked(1))
+    settings, err = launch(tmp_path, "run", "--input", "preds", "--label", "churned", "--score", "absent")
+    assert settings["spark.driver.bindAddress"] == settings["spark.driver.host"] == "127.0.0.1"
+    assert (settings["spark.master"], settings["spark.ui.enabled"]) == ("local[*]", "false")
+    assert settings["python"] == sys.executable
+    assert 3.5 < settings["heap"] <= 4
+    assert (settings["status"], settings["left running"], settings["stopped"]) == (2, True, True)
+    assert [line.split()[0] for line in err.splitlines()] == ["Opening", "Error:"]
+
+
+def test_the_users_settings_win_and_verbose_shows_a_log_without_secrets(tmp_path):
+    (tmp_path / "spark-defaults.conf").write_text("spark.master local[1]\nspark.driver.memory 1g\n")
+    submit = "--conf spark.sql.shuffle.partitions=7 pyspark-shell"
+    settings, err = launch(tmp_path, "run", "--verbose", PYSPARK_SUBMIT_ARGS=submit)
+    assert (settings["spark.master"], settings["spark.sql.shuffle.partitions"]) == ("local[1]", "7")
+    assert settings["heap"] <= 1
+    assert settings["spark.sql.catalogImplementation"] == "hive"
+    assert "WARN driver: login with ***" in err
+
+
+DELTA = "io.delta:delta-spark_4.1_2.13:4.4.1"
+
+
+@pytest.mark.parametrize(
+    ("defaults", "submit", "packages"),
+    [
+        ("", "", DELTA),
+        ("# spark.jars /opt/delta-spark_2.13-4.0.0.jar", "", DELTA),
+        ("spark.jars.packages  org.example:driver:1", "", f"org.example:driver:1,{DELTA}"),
+        ("spark.jars.packages=io.delta:delta-spark_2.13:4.0.0", "", None),
+        ("", "--jars /opt/delta-spark_2.13-4.0.0.jar pyspark-shell", None),
+    ],
+)
+def test_a_formats_jars_join_the_users_own(tmp_path, monkeypatch, defaults, submit, packages):
+    (tmp_path / "spark-defaults.conf").write_text(defaults)
+    monkeypatch.setenv("SPARK_CONF_DIR", str(tmp_path))
+    monkeypatch.setenv("PYSPARK_SUBMIT_ARGS", submit)
+    assert packages_setting([DELTA]) == packages
