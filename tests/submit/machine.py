@@ -17,7 +17,7 @@ PROVIDED = {"numpy", "pandas", "pyarrow", "python-dateutil", "pytz", "six", "tzd
 
 def outside_environment():
     """The process environment, less whatever leads back to the checkout or to the tests' session."""
-    ours = ("PYTHON", "PYSPARK_", "SPARK_", "VIRTUAL_ENV", "PYTEST_")
+    ours = ("MAKE", "PYTHON", "PYSPARK_", "SPARK_", "VIRTUAL_ENV", "PYTEST_")
     kept = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
     kept["PATH"] = os.pathsep.join(
         folder for folder in kept["PATH"].split(os.pathsep) if Path(folder) != Path(sys.executable).parent
