@@ -1,0 +1,105 @@
+"""Chain the stages on Spark, and hold their outcome so that every table comes from one computation."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+
+import pyarrow as pa
+from pyspark import StorageLevel
+from pyspark.errors import AnalysisException, PySparkException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from spark_eval.counting.finishing import build_table, kinds_needed
+from spark_eval.counting.local_frames import local_frame
+from spark_eval.counting.merging import merge_ranges
+from spark_eval.counting.messages import (
+    Message,
+    collect,
+    deliver,
+    first_stage,
+    in_python,
+    narrow_rows,
+    receive,
+    stage,
+)
+from spark_eval.counting.plan import Plan
+from spark_eval.counting.sizes import Sizes
+from spark_eval.counting.sorting import INPUT_CHANGED, sort_chunks
+from spark_eval.counting.survey import survey, take_census
+from spark_eval.errors import SparkEvalError
+from spark_eval.metrics.roster import Roster
+from spark_eval.predictions.census import Census
+from spark_eval.predictions.layout import Layout
+from spark_eval.tables import RESULT_TABLES, arrow_schema, ddl
+
+
+class Pieces:
+    """What the tables are built from: a list on the driver if that is small, else a cached frame."""
+
+    def __init__(
+        self, spark: SparkSession, roster: Roster | None = None, held: list[Message] | DataFrame | None = None
+    ) -> None:
+        self._spark, self._roster, self._held = spark, roster, held
+
+    def table(self, name: str) -> DataFrame:
+        schema, roster, held = RESULT_TABLES[name], self._roster, self._held
+        batches = []
+        if roster and held is not None and (kinds := kinds_needed(name, roster)):
+            if not isinstance(held, list):
+                needed = held.where(F.col("kind").isin(kinds))
+                return in_python(needed, lambda parts: build_table(receive(parts), name, roster), ddl(schema))
+            batches = list(build_table((message for message in held if message.kind in kinds), name, roster))
+        return local_frame(self._spark, pa.Table.from_batches(batches, arrow_schema(schema)), schema)
+
+    def release(self) -> None:
+        if self._held is not None and not isinstance(self._held, list):
+            _uncache(self._held)
+
+
+def _cached(frame: DataFrame) -> DataFrame:
+    # On disk, so that it evicts nothing of the user's. Where caching is refused, Spark recomputes instead.
+    with suppress(AnalysisException):
+        return frame.persist(StorageLevel.DISK_ONLY)
+    return frame
+
+
+def _uncache(frame: DataFrame) -> None:
+    with suppress(AnalysisException):
+        frame.unpersist()
+
+
+@contextmanager
+def surveyed(
+    canonical: DataFrame, layout: Layout, sizes: Sizes, *, stop_at_limit: bool
+) -> Iterator[tuple[DataFrame, Census]]:
+    chunks = _cached(
+        first_stage(canonical, partial(survey, layout=layout, sizes=sizes, stop_at_limit=stop_at_limit))
+    )
+    try:
+        with narrow_rows(canonical.sparkSession):
+            census = take_census(chunks, layout.options, sizes)
+        yield chunks, census
+    finally:
+        _uncache(chunks)
+
+
+def count(chunks: DataFrame, plan: Plan, sizes: Sizes) -> Pieces:
+    frame = stage(chunks, partial(sort_chunks, plan=plan))
+    lean = replace(plan, cell_of={}, class_of={}, fingerprints={})
+    for again in (False, True)[: min(plan.roster.models, 2)]:
+        merge = partial(merge_ranges, plan=lean, batch_scores=sizes.chunk_scores, again=again)
+        frame = stage(deliver(frame, plan.merge_tasks), merge)
+    try:
+        if plan.is_small:
+            return Pieces(chunks.sparkSession, plan.roster, list(collect(frame)))
+        unthinned = 0 if plan.roster.options.max_roc_points else len(plan.ranges)
+        frame = _cached(deliver(frame, max(plan.blocks, min(unthinned, plan.merge_tasks))))
+        frame.count()
+        return Pieces(chunks.sparkSession, plan.roster, frame)
+    except BaseException as error:
+        _uncache(frame)
+        if isinstance(error, PySparkException) and f"RuntimeError: {INPUT_CHANGED}" in str(error):
+            raise SparkEvalError(f"{INPUT_CHANGED}. Run again on a snapshot that stays the same.") from None
+        raise

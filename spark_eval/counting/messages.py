@@ -1,0 +1,177 @@
+"""How the stages talk. Spark's cost is per row, so they send each other a few large messages."""
+
+import pickle
+import sys
+import zipimport
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from pyspark import TaskContext, cloudpickle
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+# Spark hands Python 10,000 rows at a time whatever their size, so messages travel in parts of this size.
+_PART_BYTES = 8192
+_SCHEMA = "address int, kind int, serial bigint, part int, data binary"
+_ORDER = ("address", "kind", "serial", "part")
+
+
+class Kind(IntEnum):
+    """At one address, messages arrive in this order."""
+
+    CHUNK = 0
+    CENSUS = 1
+    RUNS = 2
+    LOOKUPS = 3
+    PIECES = 4
+    HULLS = 5
+    CONFUSION = 6
+    POINTS = 7
+    BLOCK = 8  # says only that a block exists: one whose slices are all unlabelled gets nothing else
+
+
+class Message(NamedTuple):
+    address: int
+    kind: int
+    body: Any  # built-in types and arrays only, since workers cannot import our classes
+    serial: int | None = None  # its place among those of its address and kind; default: the order of sending
+
+
+Work = Callable[[Iterator[Message]], Iterable[Message]]
+
+
+def partition_id() -> int:
+    context = TaskContext.get()
+    return context.partitionId() if context else 0
+
+
+def _batches(messages: Iterable[Message]) -> Iterator[pa.RecordBatch]:
+    waiting: list[tuple[int, int, int, bytes]] = []
+    size = 0
+    for sent, message in enumerate(messages, (partition_id() + 1) << 32):
+        data = pickle.dumps(message.body, protocol=5)
+        waiting.append(
+            (message.address, message.kind, sent if message.serial is None else message.serial, data)
+        )
+        size += len(data)
+        if size > 1 << 20:
+            yield _batch(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield _batch(waiting)
+
+
+def _batch(messages: list[tuple[int, int, int, bytes]]) -> pa.RecordBatch:
+    addresses, kinds, serials, bodies = zip(*messages, strict=True)
+    sizes = np.array([len(body) for body in bodies])
+    parts = -(-sizes // _PART_BYTES)
+    part = np.arange(parts.sum()) - np.repeat(np.cumsum(parts) - parts, parts)
+    offsets = np.append(np.repeat(np.cumsum(sizes) - sizes, parts) + part * _PART_BYTES, sizes.sum())
+    buffers = [None, pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(b"".join(bodies))]
+    columns = [np.repeat(np.array(addresses, np.int32), parts), np.repeat(np.array(kinds, np.int32), parts)]
+    columns += [np.repeat(np.array(serials, np.int64), parts), part.astype(np.int32)]
+    data = pa.Array.from_buffers(pa.binary(), len(part), buffers)
+    return pa.RecordBatch.from_arrays([*map(pa.array, columns), data], [*_ORDER, "data"])
+
+
+def assemble(rows: Iterable[tuple[Any, ...]]) -> Iterator[Message]:
+    """Messages from their parts, in order."""
+    for (address, kind, serial), parts in groupby(rows, itemgetter(0, 1, 2)):
+        yield Message(address, kind, pickle.loads(b"".join(part[-1] for part in parts)), serial)
+
+
+def receive(batches: Iterable[pa.RecordBatch]) -> Iterator[Message]:
+    def stretches() -> Iterator[tuple[Any, ...]]:
+        for batch in filter(len, batches):
+            address, kind, serial, part = (batch.column(name).to_numpy() for name in _ORDER)
+            data = batch.column("data")
+            width = np.int64 if pa.types.is_large_binary(data.type) else np.int32
+            offsets = np.frombuffer(data.buffers()[1], width)[data.offset :]
+            starts = np.union1d(np.flatnonzero(part == 0), [0]).tolist()
+            content = memoryview(data.buffers()[2])
+            for start, end in zip(starts, [*starts[1:], len(part)], strict=True):
+                yield (
+                    int(address[start]),
+                    int(kind[start]),
+                    int(serial[start]),
+                    content[offsets[start] : offsets[end]],
+                )
+
+    return assemble(stretches())
+
+
+def collect(frame: DataFrame) -> Iterator[Message]:
+    return assemble(sorted(frame.collect(), key=itemgetter(0, 1, 2, 3)))
+
+
+def in_python(
+    frame: DataFrame, work: Callable[[Iterator[pa.RecordBatch]], Iterable[pa.RecordBatch]], schema: str
+) -> DataFrame:
+    # Our code travels with each task, so workers need neither the package nor the same version of it.
+    cloudpickle.register_pickle_by_value(sys.modules["spark_eval"])
+
+    def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        # Before each task Spark has Python reread the index of every archive once per folder imported from it,
+        # which takes 60 ms. These entries are only a cache, and come back when an import needs them.
+        for path, finder in list(sys.path_importer_cache.items()):
+            if isinstance(finder, zipimport.zipimporter):
+                del sys.path_importer_cache[path]
+        yield from work(iter(batches))
+
+    return frame.mapInArrow(task, schema)
+
+
+def first_stage(frame: DataFrame, work: Callable[[Iterator[pa.RecordBatch]], Iterable[Message]]) -> DataFrame:
+    return in_python(frame, lambda batches: _batches(work(batches)), _SCHEMA)
+
+
+def stage(frame: DataFrame, work: Work) -> DataFrame:
+    return first_stage(frame, lambda batches: work(receive(batches)))
+
+
+def deliver(frame: DataFrame, partitions: int) -> DataFrame:
+    """Shuffle, so that address a goes to partition a % partitions. Plain hashing would leave tasks idle."""
+    keys = F.from_json(F.lit(str(_keys_by_partition(partitions).tolist())), "array<int>")
+    return frame.repartition(partitions, keys[F.col("address") % partitions]).sortWithinPartitions(*_ORDER)
+
+
+def _keys_by_partition(partitions: int) -> Any:
+    """For each partition, an integer that Spark's hash (Murmur3, seed 42) sends there."""
+
+    def rotate(bits: Any, by: int) -> Any:
+        return (bits << np.uint32(by)) | (bits >> np.uint32(32 - by))
+
+    u = np.uint32
+    keys = np.arange(32 * partitions, dtype=u)
+    mixed = rotate(u(42) ^ rotate(keys * u(0xCC9E2D51), 15) * u(0x1B873593), 13) * u(5) + u(0xE6546B64)
+    mixed ^= u(4)
+    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
+        mixed = (mixed ^ (mixed >> u(shift))) * u(factor)
+    chosen = np.zeros(partitions, int)
+    chosen[mixed.view(np.int32) % partitions] = keys
+    return chosen
+
+
+@contextmanager
+def narrow_rows(spark: SparkSession) -> Iterator[None]:
+    """Spare Spark 4 from measuring its Arrow batch after every row, which is three quarters of the transfer.
+
+    The setting belongs to this thread's jobs, not to the session, and yields to one that the user made.
+    """
+    key = "spark.sql.execution.arrow.maxBytesPerBatch"
+    if ".connect." in type(spark).__module__:
+        yield
+        return
+    context = spark.sparkContext
+    before: Any = context.getLocalProperty(key)
+    context.setLocalProperty(key, str(2**31 - 1))
+    try:
+        yield
+    finally:
+        context.setLocalProperty(key, before)

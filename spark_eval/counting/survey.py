@@ -1,0 +1,84 @@
+"""Stage 1, the only read of the input: audit the rows, and keep the evaluated ones as compact chunks."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from spark_eval.counting.messages import Kind, Message, assemble, collect, deliver, partition_id, stage
+from spark_eval.counting.sizes import Sizes
+from spark_eval.options import Options
+from spark_eval.predictions.census import Census
+from spark_eval.predictions.chunks import Chunk, audit_chunk
+from spark_eval.predictions.layout import Layout
+
+_SAMPLES_PER_RANGE = 256
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+def survey(
+    batches: Iterable[pa.RecordBatch], layout: Layout, sizes: Sizes, *, stop_at_limit: bool
+) -> Iterator[Message]:
+    census, partition, mark = Census(layout.options), partition_id(), 0
+    rows = max(sizes.chunk_scores // (len(layout.models) * layout.slots), 1)
+    for table in _tables(batches, rows):
+        chunk, found = audit_chunk(table, layout, _SAMPLES_PER_RANGE / sizes.range_scores)
+        census.add_units(found)
+        if stop_at_limit and any(census.units[unit].over_limit for unit in found):
+            break
+        if chunk:
+            mark += fingerprint(chunk)
+            yield Message(partition, Kind.CHUNK, chunk)
+    census.fingerprints[partition] = mark % 2**64
+    yield Message(partition, Kind.CENSUS, census.pack())
+
+
+def _tables(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
+    waiting, held = [], 0
+    for batch in batches:
+        waiting.append(batch)
+        held += len(batch)
+        while held >= rows:
+            table = pa.Table.from_batches(waiting)
+            yield table.slice(0, rows)
+            waiting, held = table.slice(rows).to_batches(), held - rows
+    if held:
+        yield pa.Table.from_batches(waiting)
+
+
+def fingerprint(chunk: Chunk) -> int:
+    """A sum of row hashes, so it is the same in any order and chunking. It shows if a reread differs."""
+    hashes = np.zeros(chunk["scores"].shape[1], np.uint64)
+    spare = np.empty_like(hashes)
+
+    def mix(column: np.typing.NDArray[np.uint64]) -> None:
+        np.multiply(np.bitwise_xor(hashes, column, out=hashes), _MIX, out=hashes)
+        np.bitwise_xor(hashes, np.right_shift(hashes, np.uint64(29), out=spare), out=hashes)
+
+    for numbers in (*chunk["scores"], *chunk["numbers"].values()):
+        mix(numbers.view(np.uint64))
+    # The label's codes tell the units apart too, so the whole table's are not needed.
+    for codes, names in (*chunk["classes"].values(), *chunk["slices"][1:]):
+        mix(np.array([zlib.crc32(repr(name).encode()) for name in names], np.uint64).take(codes))
+    return int(hashes.sum())
+
+
+def take_census(surveyed: DataFrame, options: Options, sizes: Sizes) -> Census:
+    """The driver gets a bounded number of censuses, however many partitions there are."""
+
+    def add_up(messages: Iterable[Message]) -> Census:
+        census = Census(options)
+        for message in messages:
+            census.add_packed(message.body)
+        return census
+
+    censuses = surveyed.where(F.col("kind") == int(Kind.CENSUS))
+    few = F.col("address") < sizes.driver_censuses
+    rows = censuses.where(few | (F.col("part") == 0)).withColumn("data", F.when(few, F.col("data"))).collect()
+    if all(row.data is not None for row in rows):
+        return add_up(assemble(rows))
+    spread = deliver(censuses, max(sizes.driver_censuses // 8, 1))
+    return add_up(collect(stage(spread, lambda messages: [Message(0, Kind.CENSUS, add_up(messages).pack())])))

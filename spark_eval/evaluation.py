@@ -1,0 +1,121 @@
+"""`evaluate`: ties the predictions, the counting and the metrics together."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date
+from importlib.util import find_spec
+from typing import Any
+
+from pyspark.errors import ArithmeticException, NumberFormatException
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from spark_eval.counting.engine import Pieces, count, surveyed
+from spark_eval.counting.plan import make_plan
+from spark_eval.counting.sizes import SIZES
+from spark_eval.errors import SparkEvalError, first_line, listed
+from spark_eval.options import Options
+from spark_eval.predictions.audit import judge
+from spark_eval.predictions.canonical import canonical_frame
+from spark_eval.predictions.duplicates import duplicate_keys
+from spark_eval.result import Result
+from spark_eval.settings import load
+from spark_eval.tables import WHOLE_TABLE
+
+log = logging.getLogger("spark_eval")
+
+
+def evaluate(df: DataFrame, **options: Any) -> Result:
+    """Evaluate a frame of predictions, such as `evaluate(df, label="churned", score="p_churn")`.
+
+    The keyword arguments are the fields of `spark_eval.options.Options`. Bad ones, and bad rows, raise
+    `SparkEvalError`. Nothing is written, and the session's settings stay as they are.
+    """
+    if not hasattr(df, "mapInArrow"):
+        raise SparkEvalError(
+            f"`evaluate` takes a Spark DataFrame, not a {type(df).__name__}: use createDataFrame."
+        )
+    result = evaluate_dates(df, load(Options, options))
+    if not result.dates:
+        if any(audit.rows_unlabelled for audit in result.audits.values()):
+            raise SparkEvalError(
+                f"No row has a label in {result.options.label!r} yet: there is nothing to evaluate."
+            )
+        raise SparkEvalError("The input has no rows to evaluate.")
+    if waiting := [day for day in result.audits if day not in result.dates]:
+        log.warning("Skipped dates that have no labelled rows: %s.", listed(waiting))
+    return result
+
+
+def check_schema(frame: DataFrame, options: Options) -> None:
+    """Raise every mistake that shows without reading the rows."""
+    _require_scipy(options)
+    canonical_frame(frame, options)
+
+
+def evaluate_dates(
+    frame: DataFrame,
+    options: Options,
+    *,
+    day: Column | None = None,
+    stamp: date | None = None,
+    excluded: Column | None = None,
+    skip_refused: bool = False,
+    progress: Callable[[str], None] = lambda phase: None,
+) -> Result:
+    """Evaluate each date that has labelled rows, in one pass.
+
+    `day` stands in for the date column and `stamp` for a missing one. Rows are left out where `excluded`.
+    With `skip_refused`, a date with bad input goes to `Result.refused` while the others are evaluated.
+    """
+    _require_scipy(options)
+    canonical, layout = canonical_frame(frame, options, day=day, stamp=stamp, excluded=excluded)
+    sizes = replace(SIZES)
+    progress("Reading and auditing the rows")
+    sent = canonical.drop(*(f"id_{at}" for at in range(len(options.id))))
+    with (
+        _expression_errors(),
+        surveyed(sent, layout, sizes, stop_at_limit=not skip_refused) as (chunks, census),
+    ):
+        refusing = not skip_refused and any(unit.over_limit for unit in census.units.values())
+        duplicates = {} if refusing else duplicate_keys(canonical, layout)
+        verdict = judge(census, layout, duplicates, skip_refused=skip_refused)
+        pieces = Pieces(frame.sparkSession)
+        if verdict.accepted:
+            progress(f"Counting {sum(audit.rows_evaluated for audit in verdict.audits.values()):,} rows")
+            pieces = count(chunks, make_plan(census, verdict.accepted, layout, sizes), sizes)
+    models = sorted({model for _, model in verdict.accepted if model is not None}) or list(layout.models)
+    result = Result(pieces, verdict, models, options)
+    if verdict.accepted and layout.scores:
+        _warn_if_worse_than_chance(result.metrics)
+    return result
+
+
+def _require_scipy(options: Options) -> None:
+    if options.empc and not find_spec("scipy"):
+        raise SparkEvalError("`empc` needs SciPy: install it on the driver and the workers.")
+
+
+@contextmanager
+def _expression_errors() -> Iterator[None]:
+    try:
+        yield
+    except (ArithmeticException, NumberFormatException) as error:
+        raise SparkEvalError(f"An expression failed on some row: {first_line(error)}") from None
+
+
+def _warn_if_worse_than_chance(metrics: DataFrame) -> None:
+    whole = (F.col("slice_key") == WHOLE_TABLE) & F.col("class_label").isNotNull()
+    worse = metrics.where(whole & (F.col("metric") == "roc_auc") & (F.col("value") < 0.5 - 1e-9)).collect()
+    if worse:
+        worst = min(worse, key=lambda row: row.value)
+        log.warning(
+            "Model %s is worse than chance for class %s%s: its AUC is %.4g. It is reported as it is. "
+            "Check `positive_label`, the order of `classes`, and that a higher score means more positive.",
+            listed([worst.model]),
+            listed([worst.class_label]),
+            f" on {worst.eval_date}" if worst.eval_date else "",
+            worst.value,
+        )

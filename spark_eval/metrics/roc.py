@@ -1,0 +1,83 @@
+"""Which points of a curve are stored. Thinning only drops points, and does not depend on the ranges."""
+
+import numpy as np
+
+from spark_eval.arrays import Array, Columns, ratio, stack, take
+from spark_eval.metrics.pieces import REACHED
+from spark_eval.metrics.roster import Roster
+from spark_eval.metrics.steps import Steps
+
+
+def candidate_points(steps: Steps, roster: Roster) -> Columns:
+    """The points that thinning picks, and every point of a piece so short that its curve may need no thinning.
+
+    `stands_for` counts the distinct scores behind each point, so that `thin` can tell.
+    """
+    segments, budget = steps.segments, roster.options.max_roc_points
+    picked = _picks(steps, roster) if budget else np.ones(len(steps.keys), bool)
+    candidates = picked | segments.spread(segments.lengths < budget)
+    candidates[segments.ends - 1] = True
+    at = np.flatnonzero(candidates)
+    within = segments.kept(at)
+    points = {
+        "curve": steps.curves[within.owners()],
+        "threshold": steps.scores(at),
+        **vars(steps.counts(at, within)),
+    }
+    points |= {"picked": picked[at], "stands_for": np.diff(at, prepend=-1).astype(np.int32)}
+
+    top = np.flatnonzero(steps.above["pos"] + steps.above["neg"] == 0)
+    origin = {
+        "curve": steps.curves[top],
+        "threshold": np.inf,
+        "tp": 0,
+        "fp": 0,
+        "picked": True,
+        "stands_for": 1,
+    }
+    origin |= {"fn": steps.positives[top], "tn": steps.negatives[top]}
+    return {name: np.insert(column, within.starts[top], origin[name]) for name, column in points.items()}
+
+
+def _picks(steps: Steps, roster: Roster) -> Array:
+    """The first step to reach each of some even rises in TPR and in FPR, and of some doublings of the list.
+
+    The last of these keep the top of the list, where a campaign works, when positives are rare.
+    """
+    segments, inner = steps.segments, roster.options.max_roc_points - 2
+    along_list = inner // 5
+    along_fpr = (inner - along_list) // 2
+    along_tpr = inner - along_list - along_fpr
+    rows = roster.rows[steps.curves % roster.cells, None]
+    above = steps.above
+    walks = [
+        (steps.tp, above["pos"], steps.positives[:, None] * np.arange(1, along_tpr + 1) / max(along_tpr, 1)),
+        (steps.fp, above["neg"], steps.negatives[:, None] * np.arange(1, along_fpr + 1) / (along_fpr + 1)),
+        (
+            steps.tp + steps.fp,
+            above["pos"] + above["neg"],
+            (steps.positives + steps.negatives)[:, None]
+            * rows ** (np.arange(along_list) / max(along_list, 1) - 1),
+        ),
+    ]
+    picked = np.zeros(len(steps.keys), bool)
+    for running, before, targets in walks:
+        targets *= REACHED
+        found = segments.search_rows(running, targets)
+        picked[found[(targets > before[:, None]) & (found < segments.ends[:, None])]] = True
+    picked[segments.ends[steps.below["pos"] + steps.below["neg"] == 0] - 1] = True
+    return picked
+
+
+def thin(pieces: list[Columns], roster: Roster) -> Columns:
+    """The `roc_points` columns from the candidates of whole curves, in the order of their ranges."""
+    points = stack(pieces)
+    if budget := roster.options.max_roc_points:
+        firsts = np.flatnonzero(np.diff(points["curve"], prepend=-1))
+        short = np.add.reduceat(points["stands_for"].astype(np.int64), firsts) <= budget
+        keep = points["picked"] | np.repeat(short, np.diff(firsts, append=len(points["curve"])))
+        if not keep.all():
+            points = take(points, keep)
+    tp, fp = points["tp"], points["fp"]
+    rates = {"tpr": ratio(tp, tp + points["fn"]), "fpr": ratio(fp, fp + points["tn"])}
+    return points | rates | {"precision": ratio(tp, tp + fp)}

@@ -1,0 +1,182 @@
+"""Judge the census: which dates can be evaluated, and what to tell the user about the others."""
+
+import logging
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import date
+
+from spark_eval.errors import Problems, SparkEvalError, listed
+from spark_eval.options import Options
+from spark_eval.predictions.census import Cause, Census, UnitCensus
+from spark_eval.predictions.chunks import UNDECLARED
+from spark_eval.predictions.classes import UnitClasses, too_many_classes, unit_classes
+from spark_eval.predictions.layout import Layout, Unit
+from spark_eval.predictions.numbers import ambiguous_example
+from spark_eval.tables import CROSS_SEPARATOR
+
+log = logging.getLogger("spark_eval")
+
+_SHOWN_PROBLEMS = 8
+
+
+@dataclass(frozen=True)
+class Audit:
+    """What became of a date's rows. The last four add up to the first."""
+
+    rows_read: int = 0
+    rows_evaluated: int = 0
+    rows_unlabelled: int = 0
+    rows_invalid: int = 0
+    rows_excluded: int = 0
+
+
+@dataclass
+class Verdict:
+    audits: dict[date | None, Audit] = field(default_factory=dict)
+    refused: dict[date | None, list[str]] = field(default_factory=dict)
+    accepted: dict[Unit, UnitClasses] = field(default_factory=dict)  # in the order of the tables
+
+
+def judge(
+    census: Census, layout: Layout, duplicates: dict[date | None, str], *, skip_refused: bool
+) -> Verdict:
+    options = layout.options
+    units = dict(census.units)
+    _judge_undated_rows(units, options)
+    by_date: dict[date | None, list[Unit]] = defaultdict(list)
+    for unit in sorted(units, key=lambda unit: (unit[0] or date.min, unit[1] or "")):
+        by_date[unit[0]].append(unit)
+    verdict = Verdict()
+    for day, members in by_date.items():
+        problems, classes = Problems(), {}
+        rows = sum((units[unit].rows for unit in members), Counter[str]())
+        if len(members) > options.max_slice_values:
+            problems.append(_limit_message("model", layout))
+        for unit in [] if problems else members:
+            # Rows that name no model are a share of their date.
+            unnamed = options.model and unit[1] is None
+            found = _row_problems(units[unit], layout, (rows if unnamed else units[unit].rows)["rows_read"])
+            if not units[unit].over_limit and not unnamed:
+                with found.caught():
+                    classes[unit] = unit_classes(layout, unit, units[unit].labels, units[unit].predictions)
+            problems.extend(_place(unit, options) + problem for problem in found)
+        if day in duplicates:
+            problems.append(_place((day, None), options) + duplicates[day])
+        if not problems and rows["rows_invalid"] and not rows["rows_evaluated"] + rows["rows_unlabelled"]:
+            problems.append(
+                _place((day, None), options) + "Every row is invalid: nothing is left to evaluate."
+            )
+        if problems:
+            verdict.refused[day] = list(problems)
+            continue
+        verdict.audits[day] = Audit(**rows)
+        if rows["rows_evaluated"]:
+            verdict.accepted |= classes
+    if verdict.refused and not skip_refused:
+        messages = [message for found in verdict.refused.values() for message in found]
+        more = len(messages) - _SHOWN_PROBLEMS
+        raise SparkEvalError(*messages[:_SHOWN_PROBLEMS], *([f"And {more:,} more."] if more > 0 else []))
+    _warn(units, verdict, layout)
+    return verdict
+
+
+def _place(unit: Unit, options: Options) -> str:
+    day = [str(unit[0])] if options.date and unit[0] else []
+    parts = day + ([f"model {listed([unit[1]])}"] if unit[1] is not None else [])
+    return f"{', '.join(parts)}: " if parts else ""
+
+
+def _judge_undated_rows(units: dict[Unit, UnitCensus], options: Options) -> None:
+    """A row without a date may belong to any date, so it is held against all rows."""
+    if not options.date:
+        return
+    total = sum(census.rows["rows_read"] for census in units.values())
+    undated = UnitCensus()
+    for unit in [unit for unit in units if unit[0] is None]:
+        undated.add(units.pop(unit), options)
+    if undated.rows["rows_invalid"] > options.max_invalid_fraction * total:
+        raise SparkEvalError(_invalid_message(undated, total))
+    if undated.rows["rows_invalid"]:
+        log.warning("Left out %s rows that have no readable date.", f"{undated.rows['rows_invalid']:,}")
+
+
+def _row_problems(census: UnitCensus, layout: Layout, out_of: int) -> Problems:
+    if census.over_limit:
+        return Problems(_limit_message(what, layout) for what in sorted(census.over_limit, key=str))
+    problems = Problems()
+    if out_of and census.rows["rows_invalid"] / out_of > layout.options.max_invalid_fraction:
+        problems.append(_invalid_message(census, out_of))
+    for subject in sorted({subject for subject, _ in census.number_styles}):
+        styles = {style: text for (owner, style), text in census.number_styles.items() if owner == subject}
+        if example := ambiguous_example(styles):
+            problems.append(
+                f"The {subject} holds {listed([example])}, which may be a thousand or a fraction. "
+                "Save the numbers with a decimal point and no thousands separator."
+            )
+    return problems
+
+
+def _limit_message(what: str | int, layout: Layout) -> str:
+    options = layout.options
+    if what in ("label", "prediction"):
+        return too_many_classes(options, f"The {what} column {getattr(options, str(what))!r} has")
+    if isinstance(what, int):
+        subject = f"slice {CROSS_SEPARATOR.join(layout.slice_keys[what])!r}"
+    else:
+        subject = f"model column {options.model!r}"
+    return (
+        f"The {subject} has more than {options.max_slice_values:,} values. "
+        "If it is an id or a continuous column, group it first; otherwise raise `max_slice_values`."
+    )
+
+
+def _causes(census: UnitCensus) -> str:
+    def told(cause: Cause) -> str:
+        values = f" ({listed(census.examples[cause])})" if census.examples.get(cause) else ""
+        return f"{census.causes[cause]:,} {cause[1]}{values}"
+
+    subjects = sorted({subject for subject, _ in census.causes})
+    return "; ".join(
+        f"in the {subject}, {', '.join(told(cause) for cause in sorted(census.causes) if cause[0] == subject)}"
+        for subject in subjects
+    )
+
+
+def _invalid_message(census: UnitCensus, out_of: int) -> str:
+    fix = "Correct or filter out these rows"
+    if any(cause == UNDECLARED for _, cause in census.causes):
+        fix = "List every label in `classes` (in slot order) or `negative_labels`, correct these rows"
+    elif any(subject.startswith("date") for subject, _ in census.examples):
+        fix = "Set `date_format`, correct these rows"
+    return (
+        f"{census.rows['rows_invalid']:,} of {out_of:,} rows are invalid: {_causes(census)}. "
+        f"{fix}, or raise `max_invalid_fraction` to leave them out."
+    )
+
+
+def _warn(units: dict[Unit, UnitCensus], verdict: Verdict, layout: Layout) -> None:
+    """Each warning once, however many dates share it."""
+    left_out, outside, hard = UnitCensus(), {}, {}
+    for unit, census in units.items():
+        if unit[0] in verdict.audits and census.causes:
+            left_out.add(UnitCensus(census.rows, census.causes, census.examples), layout.options)
+        if unit in verdict.accepted and layout.scores and census.rows["rows_evaluated"]:
+            for at, name in enumerate(layout.models):
+                if (at, "outside") in census.score_traits:
+                    outside[unit[1] or name] = True
+                elif (at, "graded") not in census.score_traits:
+                    hard[unit[1] or name] = True
+    if left_out.causes:
+        log.warning("Left out %s invalid rows: %s.", f"{left_out.rows['rows_invalid']:,}", _causes(left_out))
+    if outside:
+        log.warning(
+            "Scores of %s lie outside [0, 1]. They are ranked as they are, "
+            "with no default threshold, threshold grid or probability metrics.",
+            listed(outside),
+        )
+    if hard:
+        log.warning(
+            "Scores of %s are all 0 or 1 and look like hard predictions. "
+            "Ranking metrics need the model's probabilities; for classes, use `prediction`.",
+            listed(hard),
+        )

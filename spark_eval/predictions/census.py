@@ -1,0 +1,74 @@
+"""What the first pass learns about each date and model. Censuses of parts add up to that of the whole."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from spark_eval.errors import SHOWN_VALUES
+from spark_eval.options import Options
+from spark_eval.predictions.layout import Unit
+
+# A slice: the position of its key, and its value.
+Slice = tuple[int, str | None]
+Cause = tuple[str, str]
+
+# Labels are counted by spelling, and one class may have several.
+SPELLINGS_PER_CLASS = 8
+
+
+@dataclass
+class UnitCensus:
+    rows: Counter[str] = field(default_factory=Counter)  # by the names in tables.ROW_COUNTS
+    causes: Counter[Cause] = field(default_factory=Counter)
+    examples: dict[Cause, list[str]] = field(default_factory=dict)
+    number_styles: dict[tuple[str, str], str] = field(default_factory=dict)
+    labels: Counter[str] = field(default_factory=Counter)
+    predictions: Counter[str] = field(default_factory=Counter)
+    slice_rows: Counter[Slice] = field(default_factory=Counter)  # evaluated; 0 if all are unlabelled
+    labelled_weight: Counter[Slice] = field(default_factory=Counter)
+    unlabelled_weight: Counter[Slice] = field(default_factory=Counter)
+    samples: dict[Slice, bytes] = field(default_factory=dict)  # some rows' scores, to balance the work
+    score_traits: set[tuple[int, str]] = field(default_factory=set)  # a model is "outside" or "graded"
+    over_limit: set[str | int] = field(default_factory=set)  # a role, or the position of a slice key
+
+    def add(self, other: "UnitCensus", options: Options) -> None:
+        for name, theirs in vars(other).items():
+            if name not in ("examples", "samples"):
+                getattr(self, name).update(theirs)
+        for cause, values in other.examples.items():
+            self.examples[cause] = sorted({*self.examples.get(cause, ()), *values})[: SHOWN_VALUES + 1]
+        for where, scores in other.samples.items():
+            self.samples[where] = self.samples.get(where, b"") + scores
+        self._apply_limits(options)
+
+    def _apply_limits(self, options: Options) -> None:
+        for role, spellings in (("label", self.labels), ("prediction", self.predictions)):
+            if len(spellings) > options.max_classes * SPELLINGS_PER_CLASS:
+                self.over_limit.add(role)
+        if len(self.slice_rows) > options.max_slice_values:
+            values = Counter(key for key, _ in self.slice_rows)
+            self.over_limit.update(key for key, count in values.items() if count > options.max_slice_values)
+        if self.over_limit:  # the unit is refused, so what grows is of no use
+            for name in ("labels", "predictions", "slice_rows", "labelled_weight", "unlabelled_weight"):
+                getattr(self, name).clear()
+            self.samples.clear()
+
+
+class Census:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.units: dict[Unit, UnitCensus] = {}
+        self.fingerprints: dict[int, int] = {}  # of each input partition's evaluated rows
+
+    def add_units(self, units: dict[Unit, UnitCensus]) -> None:
+        for unit, census in units.items():
+            self.units.setdefault(unit, UnitCensus()).add(census, self.options)
+
+    def pack(self) -> dict[str, Any]:
+        """Built-in types only, since workers cannot import our classes."""
+        units = {unit: vars(census) for unit, census in self.units.items()}
+        return {"units": units, "fingerprints": self.fingerprints}
+
+    def add_packed(self, packed: dict[str, Any]) -> None:
+        self.add_units({unit: UnitCensus(**fields) for unit, fields in packed["units"].items()})
+        self.fingerprints |= packed["fingerprints"]

@@ -1,0 +1,259 @@
+"""Audit a chunk of canonical rows: count it for the census, and keep its evaluated rows as arrays."""
+
+import json
+from typing import Any, TypedDict
+
+import numpy as np
+import pyarrow as pa
+
+from spark_eval.arrays import Array, Columns
+from spark_eval.errors import SHOWN_VALUES
+from spark_eval.predictions.census import SPELLINGS_PER_CLASS, Slice, UnitCensus
+from spark_eval.predictions.coding import Coded, constant, cross, encode
+from spark_eval.predictions.faults import Faults
+from spark_eval.predictions.labels import is_number, tidy_label
+from spark_eval.predictions.layout import Layout, Unit
+from spark_eval.predictions.score_values import read_scores
+from spark_eval.tables import WHOLE_TABLE
+
+_PROBABILITY_SLACK = 1e-6
+
+
+class Chunk(TypedDict):
+    """Evaluated rows. A coded column is a code per row, and what each code stands for."""
+
+    scores: Array  # a row per model and ranked class
+    numbers: Columns  # weight and money, where they vary
+    classes: dict[str, tuple[Array, list[tuple[Unit, str | None]]]]  # label and prediction keys
+    slices: list[tuple[Array, list[tuple[Unit, Slice]]]]  # one per slice key
+
+
+def audit_chunk(
+    table: pa.Table, layout: Layout, sample_rate: float
+) -> tuple[Chunk | None, dict[Unit, UnitCensus]]:
+    columns = {name: table[name].combine_chunks() for name in table.column_names}
+    coded = _CodedRows(columns, layout)
+    if coded.units.size > layout.options.max_slice_values and "model" in columns:
+        models = np.unique(coded.date_of_unit, return_counts=True)[1].max()
+        if models > layout.options.max_slice_values:
+            days = set(coded.units.parts[0].unique().to_pylist())
+            return None, {(day, None): UnitCensus(over_limit={"model"}) for day in days}
+    units: list[Unit] = coded.units.values()
+    refused = {at: UnitCensus(over_limit=limits) for at, limits in coded.over_limit().items()}
+    if not refused:
+        return _Auditor(columns, layout, coded, units).run(sample_rate)
+    census = {units[at]: found for at, found in refused.items()}
+    rest = table.filter(~np.isin(coded.units.codes, list(refused)))
+    chunk, others = audit_chunk(rest, layout, sample_rate) if len(rest) else (None, {})
+    return chunk, census | others
+
+
+class _CodedRows:
+    """Units, and each unit's labels, predictions and slices, before any value is turned into an object."""
+
+    def __init__(self, columns: dict[str, pa.Array], layout: Layout) -> None:
+        self.options = options = layout.options
+        rows, zone = len(columns["label"]), options.timezone
+        stamp = pa.array([layout.stamp], pa.date32())
+        days = encode(columns["date"]) if "date" in columns else constant(rows, stamp)
+        models = encode(columns["model"], zone) if "model" in columns else constant(rows, pa.nulls(1))
+        self.units, self.date_of_unit = cross(days, models)
+        self.within_units: dict[str | int, tuple[Coded, Array]] = {
+            role: cross(self.units, encode(columns[role], zone))
+            for role in ("label", "prediction")
+            if role in columns
+        }
+        values = {name: encode(columns[f"slice_{at}"], zone) for at, name in enumerate(options.slice_columns)}
+        for position, key in enumerate(layout.slice_keys):
+            slices, unit_of = self.units, np.arange(self.units.size)
+            for name in key:
+                slices, parent = cross(slices, values[name])
+                unit_of = unit_of[parent]
+            self.within_units[position] = slices, unit_of
+
+    def over_limit(self) -> dict[int, set[str | int]]:
+        found: dict[int, set[str | int]] = {}
+        spellings = self.options.max_classes * SPELLINGS_PER_CLASS
+        for what, (_, unit_of) in self.within_units.items():
+            limit = spellings if isinstance(what, str) else self.options.max_slice_values
+            for unit in np.flatnonzero(np.bincount(unit_of) > limit).tolist():
+                found.setdefault(unit, set()).add(what)
+        return found
+
+
+class _Auditor:
+    def __init__(
+        self, columns: dict[str, pa.Array], layout: Layout, coded: _CodedRows, units: list[Unit]
+    ) -> None:
+        self.columns, self.layout, self.coded, self.units = columns, layout, coded, units
+        self.census = [UnitCensus() for _ in units]
+        self.faults = Faults()
+
+    def run(self, sample_rate: float) -> tuple[Chunk | None, dict[Unit, UnitCensus]]:
+        roles = [role for role in ("label", "prediction") if role in self.columns]
+        spellings = {role: self._read_classes(role) for role in roles}
+        labels = self.coded.within_units["label"][0]
+        labelled = np.array([name is not None for name in spellings["label"]])[labels.codes]
+        scores = read_scores(self.columns, self.layout, self.faults, self.coded.units, self.units)
+        numbers = self._read_numbers(labelled)
+        self._check_keys()
+        evaluated, unlabelled = self._count_rows(labelled, numbers.get("weight"))
+
+        kept = slice(None) if evaluated is None else evaluated
+        scores = np.ascontiguousarray(scores[:, kept])
+        chunk = Chunk(scores=scores, numbers={k: v[kept] for k, v in numbers.items()}, classes={}, slices=[])
+        for role, names in spellings.items():
+            coded, unit_of = self.coded.within_units[role]
+            for unit, name, rows in zip(
+                unit_of.tolist(), names, coded.count(evaluated).tolist(), strict=True
+            ):
+                if rows:
+                    getattr(self.census[unit], f"{role}s")[name] += rows
+            keys = map(self.layout.classes.key, names)
+            chunk["classes"][role] = (
+                coded.codes[kept],
+                [(self.units[u], next(keys)) for u in unit_of.tolist()],
+            )
+        for position in range(len(self.layout.slice_keys)):
+            names_of_codes = self._count_slices(position, evaluated, unlabelled, numbers.get("weight"))
+            chunk["slices"].append((self.coded.within_units[position][0].codes[kept], names_of_codes))
+        census = dict(zip(self.units, self.census, strict=True))
+        if not scores.shape[1]:
+            return None, census
+        if len(scores):
+            self._note_score_traits(scores, chunk["slices"][0][0])
+            _sample_scores(chunk, census, sample_rate)
+        return chunk, census
+
+    def _read_classes(self, role: str) -> list[str | None]:
+        """Each code's spelling, or None if it says that the class is not known."""
+        classes = self.layout.classes
+        coded, unit_of = self.coded.within_units[role]
+        allowed = [classes.allowed(unit) for unit in self.units]
+        slots = {str(slot): name for slot, name in enumerate(classes.declared)}
+        names, undeclared = [], []
+        for unit, name in zip(unit_of.tolist(), coded.parts[-1].to_pylist(), strict=True):
+            known = classes.key(name) is not None
+            fits = True
+            if known and role in self.layout.slot_columns:
+                fits, name = tidy_label(name) in slots, slots.get(tidy_label(name), name)
+            elif known and classes.assumed and role == "label":
+                fits = is_number(name)  # Yes and No say nothing of the order of the slots
+            permitted = allowed[unit]
+            undeclared.append(known and not (fits and (permitted is None or classes.key(name) in permitted)))
+            names.append(name if known else None)
+        subject = f"{role} column {getattr(self.layout.options, role)!r}"
+        if any(undeclared):
+            self.faults.add(subject, UNDECLARED, np.array(undeclared)[coded.codes], self.columns[role])
+        if role == "prediction" and None in names:
+            self.faults.add(subject, "missing", np.array([name is None for name in names])[coded.codes])
+        return names
+
+    def _read_numbers(self, labelled: Array) -> Columns:
+        numbers = {}
+        if "weight" in self.columns:
+            subject = f"weight column {self.layout.options.weight!r}"
+            weight = numbers["weight"] = self.faults.finite_numbers(subject, self.columns["weight"])
+            self.faults.add(subject, "negative", (weight < 0) & np.isfinite(weight), weight)
+        for outcome, expression in self.layout.money_expressions.items():
+            name, subject = f"money_{outcome}", f"`value.{outcome}` expression {expression!r}"
+            numbers[name] = self.faults.finite_numbers(subject, self.columns[name], needed=labelled)
+        return numbers
+
+    def _check_keys(self) -> None:
+        options = self.layout.options
+        for role, cause in (("date", "NULL or unreadable"), ("model", "NULL")):
+            if role in self.columns and self.columns[role].null_count:
+                raw = self.columns.get(f"unread_{role}")
+                subject = f"{role} column {getattr(options, role)!r}"
+                self.faults.add(subject, cause, _mask(self.columns[role].is_null()), raw)
+        if "null_key" in self.columns:
+            subject = f"id column {', '.join(map(repr, options.id))}"
+            self.faults.add(subject, "NULL", _mask(self.columns["null_key"]))
+
+    def _count_rows(self, labelled: Array, weight: Array | None) -> tuple[Array | None, Array]:
+        """Which rows are evaluated (None if all are), and which are only waiting for a label."""
+        units = self.coded.units
+        excluded = _mask(self.columns["excluded"]) if "excluded" in self.columns else np.zeros_like(labelled)
+        if weight is not None:
+            excluded = excluded | (weight == 0)
+        invalid = np.zeros_like(labelled)
+        for fault in self.faults.found:
+            counts = ~excluded[fault.rows]
+            bad = np.zeros_like(labelled)
+            bad[fault.rows[counts]] = True
+            invalid |= bad
+            cause, per_unit = (fault.subject, fault.cause), units.count(bad)
+            for unit in np.flatnonzero(per_unit).tolist():
+                self.census[unit].causes[cause] += int(per_unit[unit])
+                if fault.values is not None:
+                    values = (
+                        fault.values.filter(counts & (units.codes[fault.rows] == unit)).drop_null().unique()
+                    )
+                    self.census[unit].examples[cause] = [
+                        str(v) for v in values[: SHOWN_VALUES + 1].to_pylist()
+                    ]
+        usable = ~(excluded | invalid)
+        evaluated, unlabelled = usable & labelled, usable & ~labelled
+        kinds = {"evaluated": evaluated, "unlabelled": unlabelled, "invalid": invalid, "excluded": excluded}
+        for kind, rows in kinds.items():
+            for census, count in zip(self.census, units.count(rows).tolist(), strict=True):
+                census.rows.update({f"rows_{kind}": count, "rows_read": count})
+        for census in self.census:
+            census.number_styles = self.faults.number_styles
+        return None if evaluated.all() else evaluated, unlabelled
+
+    def _count_slices(
+        self, position: int, evaluated: Array | None, unlabelled: Array, weight: Array | None
+    ) -> list[tuple[Unit, Slice]]:
+        coded, unit_of = self.coded.within_units[position]
+        rows = coded.count(evaluated)
+        labelled = rows if weight is None else coded.count(evaluated, weight)
+        figures = (unit_of, rows, labelled, coded.count(unlabelled, weight))
+        names = []
+        for values, unit, count, known, waiting in zip(
+            coded.values(), *(f.tolist() for f in figures), strict=True
+        ):
+            where, census = (position, _slice_value(values[2:])), self.census[unit]
+            names.append((self.units[unit], where))
+            if count or waiting:
+                census.slice_rows[where] += count
+                census.labelled_weight[where] += known
+            if waiting:
+                census.unlabelled_weight[where] += waiting
+        return names
+
+    def _note_score_traits(self, scores: Array, unit_codes: Array) -> None:
+        for model, own in enumerate(np.split(scores, len(self.layout.models))):
+            traits = {"graded": ((own != 0) & (own != 1)).any(axis=0)}
+            if own.min() < -_PROBABILITY_SLACK or own.max() > 1 + _PROBABILITY_SLACK:
+                traits["outside"] = ((own < -_PROBABILITY_SLACK) | (own > 1 + _PROBABILITY_SLACK)).any(axis=0)
+            for trait, rows in traits.items():
+                per_unit = Coded(unit_codes, len(self.units), ()).count(rows)
+                for unit in np.flatnonzero(per_unit).tolist():
+                    self.census[unit].score_traits.add((model, trait))
+
+
+UNDECLARED = "not one of the classes"
+
+
+def _mask(column: pa.Array) -> Array:
+    mask: Array = column.to_numpy(zero_copy_only=False)
+    return mask
+
+
+def _slice_value(values: tuple[Any, ...]) -> str | None:
+    if len(values) > 1:
+        return json.dumps(values, ensure_ascii=False, separators=(",", ":"))
+    return values[0] if values else WHOLE_TABLE
+
+
+def _sample_scores(chunk: Chunk, census: dict[Unit, UnitCensus], rate: float) -> None:
+    scores = chunk["scores"]
+    rows = scores.shape[1]
+    random = np.random.default_rng(scores[0, :8].view(np.uint64))
+    picked = random.integers(rows, size=random.binomial(rows, min(rate, 1.0)))
+    for codes, names in chunk["slices"]:
+        for code in np.unique(codes[picked]).tolist():
+            unit, where = names[code]
+            census[unit].samples[where] = scores[:, picked[codes[picked] == code]].T.tobytes()

@@ -1,0 +1,93 @@
+"""Score columns as one matrix, with a row per model and class."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from spark_eval.arrays import Array, Segments
+from spark_eval.predictions.coding import Coded, encode
+from spark_eval.predictions.faults import Faults
+from spark_eval.predictions.layout import Layout, ScoreColumn, Unit
+
+
+def read_scores(
+    columns: dict[str, pa.Array], layout: Layout, faults: Faults, units: Coded, unit_names: list[Unit]
+) -> Array:
+    rows = len(units.codes)
+    parts = []
+    for at, score in enumerate(layout.scores):
+        values, subject = columns[f"score_{at}"], f"score column {score.name!r}"
+        if score.form == "number":
+            parts.append(faults.finite_numbers(subject, values)[None, :])
+            continue
+        faults.add(subject, "NULL", values.is_null().to_numpy(zero_copy_only=False))
+        lists = Segments(pc.list_value_length(values).fill_null(0).to_numpy())
+        numbers = faults.finite_numbers(subject, values.flatten(), lists)
+        if score.form == "map":
+            expected = _expected_slots(layout, unit_names)[:, units.codes]
+            parts.append(
+                _from_maps(numbers, lists, columns[f"score_{at}_keys"], expected, score, layout, faults)
+            )
+            continue
+        lengths, slots = lists.lengths, None
+        if score.form == "vector" and columns[f"score_{at}_size"].null_count < rows:
+            sizes = columns[f"score_{at}_size"].fill_null(-1).to_numpy()
+            lengths = np.where(sizes < 0, lengths, sizes)
+            slots = _positions(lists)
+            slots[np.repeat(sizes >= 0, lists.lengths)] = columns[f"score_{at}_keys"].flatten().to_numpy()
+        misfit = (lengths != layout.slots) & values.is_valid().to_numpy(zero_copy_only=False)
+        faults.add(subject, f"not {layout.slots} scores long (the values are lengths)", misfit, lengths)
+        if slots is None and (lengths == layout.slots).all():
+            parts.append(numbers.reshape(rows, layout.slots).T)
+        else:
+            slots = _positions(lists) if slots is None else slots
+            parts.append(_scatter(numbers, lists, slots, layout.slots, 0.0))
+    if not parts:
+        return np.empty((0, rows))
+    scores = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    if layout.slots > 1 and layout.positive_slot is not None:
+        return scores[layout.positive_slot :: layout.slots]
+    return scores
+
+
+def _positions(lists: Segments) -> Array:
+    positions: Array = np.arange(lists.lengths.sum()) - lists.spread(lists.starts)
+    return positions
+
+
+def _scatter(numbers: Array, lists: Segments, slots: Array, width: int, missing: float) -> Array:
+    matrix = np.full((width + 1, len(lists)), missing)  # the spare row takes what does not fit
+    matrix[np.minimum(slots, width), lists.owners()] = numbers
+    return matrix[:width]
+
+
+def _expected_slots(layout: Layout, units: list[Unit]) -> Array:
+    by_unit, keys = layout.classes.by_unit, layout.classes.keys
+    return np.array([[by_unit is None or key in by_unit.get(unit, ()) for unit in units] for key in keys])
+
+
+def _from_maps(
+    numbers: Array,
+    lists: Segments,
+    keys: pa.Array,
+    expected: Array,
+    score: ScoreColumn,
+    layout: Layout,
+    faults: Faults,
+) -> Array:
+    subject, width = f"score column {score.name!r}", layout.slots
+    names = encode(keys.flatten(), layout.options.timezone)
+    slot_of = {key: slot for slot, key in enumerate(layout.classes.keys)}
+    known = [slot_of.get(layout.classes.key(name), width) for (name,) in names.values()]
+    slots = np.array(known, int)[names.codes]
+    faults.add(subject, "scored for an undeclared class", slots == width, keys.flatten(), lists)
+    given = _scatter(np.ones(len(slots)), lists, slots, width, 0.0) > 0
+    missing = expected & ~given
+    first_missing = pa.array(layout.classes.declared).take(missing.argmax(axis=0))
+    faults.add(
+        subject, "without a score for a class", missing.any(axis=0) & (lists.lengths > 0), first_missing
+    )
+    faults.add(subject, "empty", (lists.lengths == 0) & keys.is_valid().to_numpy(zero_copy_only=False))
+    matrix = _scatter(numbers, lists, slots, width, np.inf)
+    # A class that only other dates know is never reported; it must only not be a row's top score.
+    return np.where(given, matrix, np.nextafter(matrix.min(axis=0), -np.inf))

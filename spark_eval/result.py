@@ -1,0 +1,93 @@
+"""What an evaluation returns."""
+
+from collections.abc import Iterator, Mapping
+from datetime import date
+from os import PathLike
+from typing import TYPE_CHECKING, Self
+
+from pyspark.sql import DataFrame
+
+from spark_eval.counting.engine import Pieces
+from spark_eval.options import Options
+from spark_eval.predictions.audit import Verdict
+from spark_eval.tables import RESULT_TABLES
+
+if TYPE_CHECKING:
+    from spark_eval.report.summary import Summary
+
+
+class _Tables(Mapping[str, DataFrame]):
+    def __init__(self, pieces: Pieces) -> None:
+        self._pieces = pieces
+        self._built: dict[str, DataFrame] = {}
+
+    def __getitem__(self, name: str) -> DataFrame:
+        if name not in self._built:
+            self._built[name] = self._pieces.table(name)
+        return self._built[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(RESULT_TABLES)
+
+    def __len__(self) -> int:
+        return len(RESULT_TABLES)
+
+
+class Result:
+    """The tables of one evaluation, as Spark DataFrames. Using them does not read the input again."""
+
+    metrics: DataFrame
+    threshold_counts: DataFrame
+    roc_points: DataFrame
+    confusion_matrix: DataFrame
+    gains: DataFrame
+    calibration: DataFrame
+    comparisons: DataFrame
+
+    def __init__(self, pieces: Pieces, verdict: Verdict, models: list[str], options: Options) -> None:
+        self._pieces = pieces
+        self.tables: Mapping[str, DataFrame] = _Tables(pieces)
+        self.audits = verdict.audits
+        self.refused = verdict.refused
+        self.dates: list[date | None] = list(dict.fromkeys(day for day, _ in verdict.accepted))
+        self.models = models
+        self.options = options
+
+    def __getattr__(self, name: str) -> DataFrame:
+        if name not in RESULT_TABLES:
+            raise AttributeError(f"A result has no {name!r}. Its tables are {', '.join(RESULT_TABLES)}.")
+        return self.tables[name]
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *RESULT_TABLES]
+
+    def release(self) -> None:
+        """Free the cache that a large result's tables are built from."""
+        self._pieces.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
+
+    def summary(self) -> "Summary":
+        from spark_eval.report.summary import summarise
+
+        return summarise(self.tables, models=self.models, options=self.options)
+
+    def __repr__(self) -> str:
+        from spark_eval.report.terminal import summary_text
+
+        return summary_text(self.summary())
+
+    def _repr_html_(self) -> str:
+        from spark_eval.report.terminal import summary_html
+
+        return summary_html(self.summary())
+
+    def to_html(self, path: str | PathLike[str]) -> None:
+        """Write the report as one self-contained page. Needs the `report` extra."""
+        from spark_eval.report.page import write_report
+
+        write_report(self.tables, path, models=self.models, options=self.options)

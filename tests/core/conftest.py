@@ -1,0 +1,26 @@
+import pytest
+
+from spark_eval.counting.sizes import SIZES
+
+
+@pytest.fixture
+def sizes(monkeypatch):
+    def shrink(**values):
+        for name, value in values.items():
+            monkeypatch.setattr(SIZES, name, value)
+
+    return shrink
+
+
+@pytest.fixture
+def settings(spark):
+    before = {}
+
+    def change(values):
+        for key, value in values.items():
+            before.setdefault(key, spark.conf.get(key))
+            spark.conf.set(key, value)
+
+    yield change
+    for key, value in before.items():
+        spark.conf.set(key, value)

@@ -1,0 +1,46 @@
+from collections import defaultdict
+
+import numpy as np
+import pytest
+
+from spark_eval import evaluate
+
+
+def frame(spark, partitions=1, **columns):
+    """A frame from lists, with types as Spark infers them."""
+    rows = list(zip(*columns.values(), strict=True))
+    made = spark.createDataFrame(rows, list(columns))
+    return made.coalesce(1) if partitions == 1 else made.repartition(partitions)
+
+
+def run(spark, y, s, **options):
+    return evaluate(frame(spark, y=y, s=[float(score) for score in s]), label="y", score="s", **options)
+
+
+def rows_of(table, **where):
+    return [row for row in table.collect() if all(row[name] == value for name, value in where.items())]
+
+
+def metric_row(result, name, **where):
+    (row,) = rows_of(result.metrics, **{"metric": name, "slice_key": "*", "average": None} | where)
+    return row
+
+
+def figure(result, name, **where):
+    return metric_row(result, name, **where).value
+
+
+def close(expected):
+    """Within the promised 1e-9, with NaN standing for NULL."""
+    if isinstance(expected, dict):
+        return {name: close(value) for name, value in expected.items()}
+    if isinstance(expected, tuple | list):
+        return type(expected)(map(close, expected))
+    return None if expected is None or np.isnan(expected) else pytest.approx(expected, rel=1e-9, abs=1e-9)
+
+
+def by_curve(table):
+    curves = defaultdict(list)
+    for row in table.collect():
+        curves[row.eval_date, row.model, row.slice_key, row.slice_value, row.class_label].append(row)
+    return curves

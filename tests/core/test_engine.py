@@ -1,0 +1,146 @@
+"""What the engine promises beyond right figures: one read, bounded parts, and a session left as it was."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pyspark.sql import functions as F
+from sklearn import metrics as sk
+
+import spark_eval.counting.engine as engine
+from spark_eval import SparkEvalError, evaluate
+from spark_eval.counting.messages import Kind, collect, deliver
+from spark_eval.tables import RESULT_TABLES
+from tests.core.helpers import close, figure, metric_row, rows_of
+
+
+def scored(spark, rows=4000, partitions=3, rate=0.2):
+    df = spark.range(0, rows, 1, partitions).select("id", (F.rand(1) < rate).alias("y"))
+    return df.withColumn("s", 1 / (1 + F.exp(-F.randn(2) - F.col("y").cast("int"))))
+
+
+def cached_frames(spark):
+    return len(spark.sparkContext._jsc.getPersistentRDDs())
+
+
+@pytest.mark.parametrize("local_rows", [10**6, 0])
+def test_all_tables_come_from_one_read(spark, sizes, local_rows):
+    sizes(local_rows=local_rows)
+    seen = spark.sparkContext.accumulator(0)
+
+    def counted(batches):
+        for batch in batches:
+            seen.add(len(batch))
+            yield batch
+
+    df = scored(spark)
+    settings, cached = spark.sql("SET").collect(), cached_frames(spark)
+    with evaluate(df.mapInArrow(counted, df.schema), label="y", score="s") as result:
+        for name, schema in RESULT_TABLES.items():
+            table = getattr(result, name)
+            assert table.dtypes == list(schema.items())
+            assert bool(table.collect()) == (name != "comparisons")
+    assert seen.value == 4000
+    assert (spark.sql("SET").collect(), cached_frames(spark)) == (settings, cached)
+    assert spark.sparkContext.getLocalProperty("spark.sql.execution.arrow.maxBytesPerBatch") is None
+
+
+def test_an_input_that_changes_between_reads_is_noticed(spark, monkeypatch):
+    monkeypatch.setattr(engine, "_cached", lambda frame: frame)  # as when an executor takes the cache with it
+    steady = scored(spark)
+    assert figure(evaluate(steady, label="y", score="s"), "rows") == 4000
+    with pytest.raises(SparkEvalError, match="input changed"):
+        evaluate(
+            steady.withColumn("s", F.expr("double(java_method('java.lang.Math', 'random'))")),
+            label="y",
+            score="s",
+        )
+
+
+@pytest.mark.parametrize("score", ["s", "0.5", "0.5 + s * 1e-9", "if(id % 3 = 0, 0.5, s)", "id / 40000"])
+def test_no_range_is_much_larger_than_planned(spark, sizes, monkeypatch, score):
+    sizes(chunk_scores=5000, range_scores=2000)
+    sent = []
+    monkeypatch.setattr(engine, "deliver", lambda frame, tasks: sent.append(frame) or deliver(frame, tasks))
+    df = scored(spark, 40_000).selectExpr("y", f"double({score}) s", "if(id % 10 = 0, id % 7, 7) g")
+    evaluate(df, label="y", score="s", slices="g")
+    entries = {}
+    for message in collect(sent[0].where(F.col("kind") == int(Kind.RUNS))):
+        entries[message.address] = entries.get(message.address, 0) + len(message.body[0][3])
+    assert max(entries.values()) < 2 * 2000
+
+
+def test_each_address_gets_a_task_of_its_own(spark):
+    df = spark.range(37).selectExpr("int(id) address", "0 kind", "0 serial", "0 part")
+    placed = deliver(df, 37).select("address", F.spark_partition_id()).collect()
+    assert all(address == partition for address, partition in placed)
+
+
+def test_thinning_keeps_the_shape_and_the_top_in_any_partitioning(spark, sizes):
+    df = scored(spark, 200_000, rate=0.001)
+    points = evaluate(df, label="y", score="s", max_roc_points=200).roc_points.collect()
+    sizes(chunk_scores=30_000, range_scores=9000)
+    assert (
+        evaluate(df.repartition(2), label="y", score="s", max_roc_points=200).roc_points.collect() == points
+    )
+
+    table = df.toPandas()
+    fpr, tpr, thresholds = sk.roc_curve(table.y, table.s, drop_intermediate=False)
+    exact = dict(zip(thresholds, zip(fpr, tpr, strict=True), strict=True))
+    assert 150 < len(points) <= 200
+    assert [(point.fpr, point.tpr) for point in points] == [exact[point.threshold] for point in points]
+    assert np.diff([(point.fpr, point.tpr) for point in points], axis=0).max() < 0.02
+    assert sum(point.tp + point.fp <= 200 for point in points) > 10
+
+
+@pytest.mark.parametrize("local_rows", [10**6, 0])
+def test_every_point_can_be_stored(spark, sizes, local_rows):
+    sizes(range_scores=700, local_rows=local_rows)
+    df = scored(spark, 3000)
+    with evaluate(df, label="y", score="s", max_roc_points=0) as result:
+        points = result.roc_points.toPandas().sort_values("threshold", ascending=False)
+    table = df.toPandas()
+    expected = sk.roc_curve(table.y, table.s, drop_intermediate=False)
+    np.testing.assert_array_equal(points[["fpr", "tpr", "threshold"]].T, expected)
+
+
+def test_the_scale_of_the_weights_changes_no_interval(spark):
+    df = scored(spark, 500).withColumn("w", F.rand(3)).withColumn("t", F.col("s") + F.rand(4) / 5)
+    found = []
+    for scale in (1, 1e-6, 1e9):
+        result = evaluate(df.withColumn("w", F.col("w") * scale), label="y", score=["s", "t"], weight="w")
+        rows = [*result.metrics.where("ci_low is not null").collect(), *result.comparisons.collect()]
+        found.append([(row.ci_low, row.ci_high) for row in rows])
+    assert len(found[0]) > 10
+    assert found[1:] == close([found[0]] * 2)
+
+
+def test_a_model_against_itself(spark, sizes):
+    sizes(range_scores=500)
+    df = scored(spark).withColumn("w", F.rand(3)).withColumn("same", F.col("s") / 2)
+    (row,) = evaluate(df, label="y", score=["s", "same"], weight="w").comparisons.collect()
+    assert (row.difference, row.z, row.p_value) == (0, 0, 1)
+
+
+def test_models_are_judged_on_the_same_rows(spark):
+    df = scored(spark, 100).withColumn("t", F.when(F.col("id") >= 10, F.col("s")))
+    result = evaluate(df, label="y", score=["s", "t"], max_invalid_fraction=0.1)
+    assert [metric_row(result, "rows", model=model).value for model in "st"] == [90, 90]
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_the_auc_interval_covers_the_truth(spark, weight):
+    """2,000 samples of 500 rows, each a slice. Positives score N(1, 1) and negatives N(0, 1)."""
+    random = np.random.default_rng(2027)
+    y = random.random(1_000_000) < 0.3
+    columns = {
+        "y": y,
+        "s": random.normal(y),
+        "w": random.uniform(0.2, 3, len(y)),
+        "trial": np.arange(len(y)) // 500,
+    }
+    df = spark.createDataFrame(pd.DataFrame(columns))
+    with evaluate(df, label="y", score="s", weight=weight, slices="trial", max_roc_points=2) as result:
+        intervals = rows_of(result.metrics.where("metric = 'roc_auc'"), slice_key="trial")
+    truth = 0.7602499389065233  # the normal distribution at 1 / sqrt(2)
+    assert len(intervals) == 2000
+    assert 0.93 <= np.mean([row.ci_low <= truth <= row.ci_high for row in intervals]) <= 0.97

@@ -1,0 +1,122 @@
+"""Bad options and bad rows get a short message with the cause and the fix."""
+
+from datetime import date
+
+import pytest
+
+from spark_eval import SparkEvalError, evaluate
+from spark_eval.evaluation import evaluate_dates
+from spark_eval.options import Options
+from spark_eval.settings import load
+from tests.core.helpers import figure, frame
+
+NAN, INF = float("nan"), float("inf")
+FIRST, SECOND = date(2027, 3, 1), date(2027, 3, 2)
+S = [0.9, 0.2, 0.7, 0.1]
+
+
+def refusal(df, **options):
+    with pytest.raises(SparkEvalError) as caught:
+        evaluate(df, **{"label": "y", "score": "s"} | options)
+    message = str(caught.value)
+    assert "org.apache" not in message
+    assert len(message) < 900
+    return message
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "words"),
+    [
+        ({"y": ["churn", "stay"] * 2}, {}, ["'churn', 'stay'", "`positive_label`"]),
+        ({"y": [1, 0, 2, 0]}, {}, ["'0', '1', '2'", "`negative_labels`"]),
+        ({"y": [1, 2, 1, 2]}, {}, ["`positive_label`"]),
+        ({"y": ["churn", "stay"] * 2}, {"positive_label": "chrun"}, ["'chrun' matches no label", "'churn'"]),
+        ({"y": [1, 0, 2, 3]}, {"negative_labels": [0, 2]}, ["1 not one of the classes ('3')"]),
+        ({"w": [1, -1, 1, None]}, {"weight": "w"}, ["weight column 'w'", "1 NULL", "1 negative ('-1.0')"]),
+        ({"s": ["0.9", "high", "0.7", "1f"]}, {}, ["2 not a number ('1f', 'high')"]),
+        ({"w": ["1,200", "3", "2,500", "1"]}, {"weight": "w"}, ["'1,200'", "a thousand or a fraction"]),
+        ({"clv": [1.0, None, 2.0, INF]}, {"value": {"tp": "clv"}}, ["`value.tp`", "1 NULL", "1 infinite"]),
+        ({"clv": [1, 2, 3, 4]}, {"value": {"tp": "sum(clv)"}}, ["`value.tp` is not a valid expression"]),
+        ({"k": ["a", "b", "a", "c"]}, {"id": "k"}, ["more than once", "'a'"]),
+        ({"k": ["a", "b", None, "c"]}, {"id": "k"}, ["id column 'k', 1 NULL"]),
+        ({"m": ["a", "a", None, "a"]}, {"model": "m"}, ["model column 'm', 1 NULL"]),
+        ({"d": ["2027-03-01"] * 3 + ["soon"]}, {"date": "d"}, ["date column 'd'", "'soon'", "`date_format`"]),
+        ({"p": list("abab")}, {"score": None, "prediction": "p"}, ["no class in common"]),
+        ({"p": [1, 0, None, 1]}, {"prediction": "p"}, ["prediction column 'p', 1 missing"]),
+        ({"s": [[0.2, 0.8]] * 4}, {"classes": [0, 1, 2]}, ["2 scores per row", "3 classes"]),
+        ({"s": [[0.2, 0.8]] * 3 + [[1.0]]}, {}, ["1 not 2 scores long"]),
+        ({"s": [[0.2, 0.8], [0.2, None], None, [NAN, 0.1]]}, {}, ["3 of 4 rows", "2 NULL", "1 NaN"]),
+        ({"s": [{"0": 0.1, "1": 0.9}] * 3 + [{"0": 1.0}]}, {}, ["1 without a score for a class ('1')"]),
+        ({"g": [1, 2, 3, 4]}, {"slices": "g", "max_slice_values": 3}, ["slice 'g'", "`max_slice_values`"]),
+        (
+            {"g": [1, 2, 3, 4]},
+            {"model": "g", "max_slice_values": 3},
+            ["model column 'g'", "`max_slice_values`"],
+        ),
+        ({"y": S}, {"max_classes": 3}, ["label column 'y' has more than 3 classes"]),
+        ({"y": ["NA", "", "null", None]}, {}, ["No row has a label"]),
+        ({"y": ["\x1b[2J", "b", "b", "b"]}, {}, ["\\x1b[2J"]),
+    ],
+)
+def test_bad_rows(spark, columns, options, words):
+    message = refusal(frame(spark, **{"y": [1, 0, 1, 0], "s": S} | columns), **options)
+    assert [word for word in words if word not in message] == [], message
+
+
+def test_each_cause_is_counted_and_a_share_may_be_left_out(spark, caplog):
+    df = frame(spark, 2, y=[1, 0, 0, 1, 0], s=[0.8, 0.3, NAN, None, INF])
+    assert "3 of 5 rows are invalid: in the score column 's', 1 NULL, 1 NaN, 1 infinite" in refusal(df)
+    result = evaluate(df, label="y", score="s", max_invalid_fraction=0.7)
+    assert figure(result, "roc_auc") == 1
+    assert list(vars(result.audits[None]).values()) == [5, 2, 0, 3, 0]
+    assert "Left out 3 invalid rows" in caplog.text
+
+
+def test_option_mistakes_come_all_at_once(spark):
+    message = refusal(spark.range(1), slice="a", thresholds=["high"], confidence=95, value={"pt": 1})
+    for words in ("4 problems", "Did you mean 'slices'", "`thresholds`", "`confidence`", "'pt'"):
+        assert words in message
+
+
+def test_schema_mistakes_come_all_at_once(spark):
+    df = frame(spark, churned=[1], s=[FIRST], tags=[["a"]])
+    message = refusal(df, label="churnd", slices=["tags"], weight="w", value={"fp": "1 +"})
+    for words in (
+        "5 problems",
+        "Did you mean 'churned'",
+        "'s' has type date",
+        "array<string>",
+        "'w' does not",
+    ):
+        assert words in message
+
+
+def test_no_rows(spark):
+    assert "no rows" in refusal(spark.createDataFrame([], "y int, s double"))
+
+
+def test_an_expression_that_fails_on_a_row(spark, settings):
+    settings({"spark.sql.ansi.enabled": "true"})
+    df = frame(spark, y=[1, 0], s=[0.9, 0.1], n=[1, 0])
+    assert "DIVIDE_BY_ZERO" in refusal(df, value={"tp": "1 / n"})
+
+
+def test_a_limit_that_no_single_partition_passes(spark):
+    df = spark.range(0, 40, 1, 4).selectExpr("id % 2 y", "id / 40 s", "id")
+    assert "more than 15 values" in refusal(df, slices="id", max_slice_values=15)
+
+
+def test_a_refused_date_leaves_the_others_as_they_are_alone(spark):
+    good = {"y": [1, 0, 1, 0], "s": S, "g": list("abab"), "k": [1, 2, 3, 4]}
+    faults = [{"g": list("abcd")}, {"s": [NAN, *S[1:]]}, {"y": [1, 0, 2, 0]}, {"k": [1, 1, 2, 3]}, {}]
+    days = [date(2027, 3, day) for day in range(1, 6)]
+    frames = [frame(spark, d=[day] * 4, **good | fault) for day, fault in zip(days, faults, strict=True)]
+    options = {"label": "y", "score": "s", "date": "d", "slices": "g", "id": "k", "max_slice_values": 2}
+    together = frames[0]
+    for more in frames[1:]:
+        together = together.union(more)
+    result = evaluate_dates(together.coalesce(1), load(Options, options), skip_refused=True)
+    assert (list(result.refused), result.dates) == (days[:4], days[4:])
+    alone = evaluate(frames[4], **options)
+    for name in alone.tables:
+        assert result.tables[name].collect() == alone.tables[name].collect()
