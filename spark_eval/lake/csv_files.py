@@ -1,0 +1,137 @@
+"""Read CSV files as people save them. Every column comes out as trimmed text, NULL where empty."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import reduce
+
+from pyspark.sql import DataFrame
+from pyspark.sql.types import StringType, StructField, StructType
+
+from spark_eval.errors import Problems, SparkEvalError, suggestion
+from spark_eval.lake.csv_checks import RAGGED, cell, is_row
+from spark_eval.lake.csv_layout import Layout, decode, find_layout
+from spark_eval.lake.read_errors import shown
+from spark_eval.lake.read_listing import Listing
+from spark_eval.predictions.columns import folded, quoted
+
+# Above this size, it pays to find out whether several tasks can share a file.
+SPLIT_BYTES = 16 << 20
+_HEAD_BYTES = (4 << 10, 256 << 10)
+_ALIASES = {"delimiter": "sep", "charset": "encoding"}
+
+
+def read_csv(listing: Listing, columns: Sequence[str], mentioned: Collection[str]) -> DataFrame:
+    """`columns` identify the header. `mentioned` are the folded names that SQL expressions may use."""
+    options = {_ALIASES.get(key.lower(), key.lower()): value for key, value in listing.options.items()}
+    if "sep" in options:
+        options["sep"] = options["sep"].replace("\\t", "\t")
+    if "encoding" in options:
+        # Spark 4 otherwise knows little besides UTF-8 and Latin-1.
+        listing.spark.conf.set("spark.sql.legacy.javaCharsets", "true")
+    wanted = {folded(name) for name in columns} - {folded(key) for key in listing.partition_keys}
+    layouts, largest = _find_layouts(listing, wanted, options)
+    groups: dict[Layout, list[str]] = defaultdict(list)
+    for file, layout in layouts.items():
+        groups[layout].append(file)
+
+    spellings = {folded(name): name for layout in reversed(groups) for name in reversed(layout.names)}
+    needed = (wanted | set(mentioned)) & spellings.keys()
+    _require_once(groups, {spellings[name] for name in needed})
+    frames = []
+    for layout, files in groups.items():
+        above_data = frozenset().union(*(layouts[file].above_data for file in files))
+        used = [at for at, name in enumerate(layout.names) if folded(name) in needed]
+        by_line = layout.line_end is None or (
+            largest > SPLIT_BYTES and _splits(listing, layout, files, options)
+        )
+        cells = _read_cells(listing, layout, files, options, by_line=by_line)
+        rows = cells.where(is_row(replace(layout, above_data=above_data), used, options))
+        frames.append(_named(rows, layout, spellings, listing.partition_keys))
+    return reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), frames)
+
+
+def _find_layouts(
+    listing: Listing, wanted: set[str], options: dict[str, str]
+) -> tuple[dict[str, Layout], int]:
+    """The layout of each file that is not blank, and the size of the largest."""
+    layouts, largest, unsure = {}, 0, listing.files
+    for length in _HEAD_BYTES:
+        files, unsure = unsure, []
+        for file, head in zip(files, listing.heads(files, length), strict=True):
+            largest = max(largest, head.file_size)
+            layout = find_layout(decode(head.content, shown(file), options), wanted, options)
+            if layout:
+                layouts[file] = layout
+            if len(head.content) == length and not (layout and layout.is_certain):
+                unsure.append(file)
+    blank = [shown(file) for file in listing.files if file not in layouts]
+    if not layouts:
+        raise SparkEvalError(f"There are no rows to read: {blank[0]} is empty. Export it again.")
+    if blank:
+        logging.getLogger("spark_eval").warning(
+            "%d of the CSV files are empty, such as %s.", len(blank), blank[0]
+        )
+    return layouts, largest
+
+
+def _require_once(groups: dict[Layout, list[str]], needed: set[str]) -> None:
+    """A column that no file has is left to the schema check, which knows its role."""
+    problems = Problems()
+    for layout, files in groups.items():
+        counts = Counter(map(folded, layout.names))
+        for name in sorted(needed):
+            if counts[folded(name)] > 1:
+                problems.append(f"The header of {shown(files[0])} has the column {name!r} twice. Rename one.")
+            elif not counts[folded(name)]:
+                problems.append(
+                    f"The header of {shown(files[0])} lacks the column {name!r}, which other files have. "
+                    + suggestion(name, filter(None, layout.names))
+                )
+    problems.raise_any()
+
+
+def _splits(listing: Listing, layout: Layout, files: list[str], options: dict[str, str]) -> bool:
+    """Whether each line is a row. If one may not be, a single task has to read the whole file."""
+    plain = all(file.lower().endswith((".csv", ".tsv", ".txt")) for file in files)
+    # The look would read partitions that the run may not need.
+    if not plain or listing.partition_keys or options.keys() & {"encoding", "quote", "escape", "multiline"}:
+        return False
+    lines = listing.load("text", files, lineSep=layout.line_end)
+    quotes = "octet_length(value) - octet_length(replace(value, '\"'))"
+    return lines.where(f"contains(value, '\"') AND ({quotes}) % 2 = 1").count() == 0
+
+
+def _read_cells(
+    listing: Listing, layout: Layout, files: list[str], options: dict[str, str], *, by_line: bool
+) -> DataFrame:
+    settings = {
+        "sep": layout.separator.replace("\\", "\\\\"),
+        "escape": options.get("escape", options.get("quote") or '"'),
+        "header": False,
+        "multiLine": not by_line,
+        "mode": "PERMISSIVE",
+        "columnNameOfCorruptRecord": RAGGED,
+        "unescapedQuoteHandling": options.get("unescapedquotehandling", "RAISE_ERROR"),
+        "ignoreLeadingWhiteSpace": True,
+        "ignoreTrailingWhiteSpace": True,
+    }
+    if not by_line:
+        # Left to guess from the first line, Spark reads a file with mixed line ends as one row.
+        settings["lineSep"] = layout.line_end
+    names = [*map(cell, range(layout.width)), RAGGED, *listing.partition_keys]
+    return listing.load(
+        "csv", files, StructType([StructField(name, StringType()) for name in names]), **settings
+    )
+
+
+def _named(
+    rows: DataFrame, layout: Layout, spellings: dict[str, str], partition_keys: list[str]
+) -> DataFrame:
+    columns = {folded(key): quoted(key) for key in partition_keys}
+    for position, name in enumerate(layout.names):
+        alias = spellings[folded(name)] if name else f"_c{position}"
+        # As in Spark, a partition's value wins over a column of the same name.
+        columns.setdefault(folded(alias), f"nullif(trim({cell(position)}), '') AS {quoted(alias)}")
+    return rows.selectExpr(*columns.values())

@@ -1,0 +1,124 @@
+"""Find a CSV file's separator and header in its first lines, by the configured column names."""
+
+import codecs
+import csv
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from io import StringIO
+from typing import NamedTuple
+
+from spark_eval.errors import SparkEvalError
+from spark_eval.predictions.columns import folded
+
+ENCODING_FIX = (
+    'Save it as UTF-8, or name its encoding in `options`, such as encoding = "windows-1252" or "UTF-16".'
+)
+_SEPARATORS = (",", ";", "\t", "|")
+_STAND_IN = "\x1f"  # Python's reader takes one character, Spark's several
+_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+Cells = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Files with equal layouts are read together."""
+
+    separator: str
+    line_end: str | None  # None for a mixture that includes bare carriage returns
+    names: Cells  # as in the header; empty for an unnamed column
+    width: int  # fields in an ordinary row, which may end in separators that the header lacks
+    above_data: frozenset[Cells] = field(compare=False)  # the titles and the header
+    first_row: Cells = field(compare=False)
+    is_certain: bool = field(compare=False)  # whether more of the file could change nothing
+
+
+class _Record(NamedTuple):
+    cells: Cells
+    line_end: str
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+
+def workbook(file: str) -> SparkEvalError:
+    return SparkEvalError(
+        f"{file} is a workbook or a zip archive, which Spark cannot read. "
+        "Save the sheet as CSV UTF-8, or unpack the archive."
+    )
+
+
+def decode(head: bytes, file: str, options: Mapping[str, str]) -> str:
+    """Only to find the header: Spark decodes the rows."""
+    if head.startswith(_WORKBOOK_MARKS):
+        raise workbook(file)
+    encoding = options.get("encoding", "UTF-8")
+    try:
+        text = codecs.decode(head, encoding, errors="replace")
+    except LookupError:
+        raise SparkEvalError(f"The encoding {encoding!r} is unknown. {ENCODING_FIX}") from None
+    first_line = text.partition("\n")[0]
+    if "\0" in first_line or "\N{REPLACEMENT CHARACTER}" in first_line[:-1]:
+        raise SparkEvalError(f"{file} is not {encoding} text. {ENCODING_FIX}")
+    return text.removeprefix("\N{ZERO WIDTH NO-BREAK SPACE}")
+
+
+def find_layout(text: str, wanted: Collection[str], options: Mapping[str, str]) -> Layout | None:
+    """The header is the row that holds most of the `wanted` (folded) names. None if there are no rows."""
+    best: tuple[tuple[int, int], str, list[_Record], int] | None = None
+    for separator in [options["sep"]] if "sep" in options else _SEPARATORS:
+        records = list(_records(text, separator, options))
+        for at, record in enumerate(records):
+            matches = len({folded(cell) for cell in record.cells}.intersection(wanted))
+            # Without a match, the fullest row gives the best names to suggest.
+            rank = (matches, record.filled)
+            if record.filled and (best is None or rank > best[0]):
+                best = rank, separator, records, at
+            if matches == len(wanted) and record.filled > 1:
+                return _layout(separator, records, at, options, is_complete=True)
+    return None if best is None else _layout(*best[1:], options, is_complete=False)
+
+
+def _layout(
+    separator: str, records: list[_Record], at: int, options: Mapping[str, str], *, is_complete: bool
+) -> Layout:
+    names = tuple(cell.strip() for cell in records[at].cells)
+    if options.get("header", "").lower() == "false":
+        at, names = -1, tuple(f"_c{position}" for position in range(len(names)))
+    # The last record may be cut off.
+    rows = [record for record in records[at + 1 :] if record.filled]
+    is_certain = is_complete and len(rows) > 1
+    first_row = rows[0].cells if rows else names
+    named = max(position for position, name in enumerate(names, 1) if name)
+    fits = len(first_row) >= named and not "".join(first_row[len(names) :]).strip()
+    width = len(first_row) if fits else len(names)
+    ends = {record.line_end for record in records[:-1] or records} - {""}
+    line_end = "\n" if "\r" not in ends else "\r" if len(ends) == 1 else None
+    above_data = frozenset(record.cells for record in records[: at + 1] if record.filled)
+    return Layout(
+        separator, options.get("linesep", line_end), names[:width], width, above_data, first_row, is_certain
+    )
+
+
+def _records(text: str, separator: str, options: Mapping[str, str]) -> Iterator[_Record]:
+    line_end = ""
+
+    def lines() -> Iterator[str]:
+        nonlocal line_end
+        for line in StringIO(re.sub("\r+\n", "\n", text).replace(separator, _STAND_IN), newline=""):
+            line_end = line[-1] if line[-1] in "\r\n" else ""
+            if not (options.get("comment") and line.startswith(options["comment"])):
+                yield line
+
+    quote = options.get("quote", '"') or "\0"
+    escape = options.get("escape") if options.get("escape") not in (quote, "") else None
+    reader = csv.reader(
+        lines(), delimiter=_STAND_IN, quotechar=quote, escapechar=escape, skipinitialspace=True
+    )
+    try:
+        for cells in reader:
+            yield _Record(tuple(cell.replace(_STAND_IN, separator) for cell in cells), line_end)
+    except csv.Error:
+        return  # An endless field. Spark's scan says what is wrong with it.

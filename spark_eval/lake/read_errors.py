@@ -1,0 +1,99 @@
+"""Faults in the input that only show while Spark reads it, reworded for the user."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.parse import unquote
+
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
+from spark_eval.errors import SparkEvalError, listed
+
+MOUNT = "viewfs://spark-eval-"
+QUOTE_FIX = (
+    'Close the quote, and write a quote inside a quoted field as "". '
+    r"""If the file writes it as \", set escape = '\' in `options`."""
+)
+
+_START, _VALUE, _END = "<spark_eval>", "<value>", "</spark_eval>"
+_SHOWN_CHARACTERS = 60
+_URI = r"[a-z][a-z0-9+.-]*:/[^\s;,]*[^\s;,.]"
+_UNREADABLE = re.compile(
+    rf"(?:while reading (?:\w+ )?file|read footer for file|be converted in file):? (?:\w+\{{path=)?({_URI})"
+)
+_MISSING = re.compile(rf"FileNotFoundException: (?:File |No such file or directory: )?({_URI})")
+_BAD_QUOTE = re.compile(r"Unescaped quote character.*?line=(\d+)", re.DOTALL)
+_BAD_JSON = re.compile(r"MALFORMED_RECORD_IN_PARSING|Malformed records are detected|INVALID_JSON_RECORD_TYPE")
+_BAD_VALUE = re.compile(
+    r"\[(?:CAST_INVALID_INPUT|CAST_OVERFLOW|(?:DIVIDE|REMAINDER)_BY_ZERO|ARITHMETIC_OVERFLOW|CANNOT_PARSE_TIMESTAMP"
+    r"|INCONSISTENT_BEHAVIOR_CROSS_VERSION.PARSE_DATETIME_BY_NEW_PARSER|INVALID_ARRAY_INDEX\w*)\] "
+    r"(?:You may get a different result.*\n)?(.*?)(?:\. |\.?$)",
+    re.MULTILINE,
+)
+
+
+def shown(uri: str) -> str:
+    """A file's name as the user knows it."""
+    return unquote(re.sub(rf"file:(//)?(?=/)|{MOUNT}\w+/-", "", uri))
+
+
+def refusal(*parts: str | Column, value: Column) -> Column:
+    """An expression that stops the scan with a message, which quotes the start of `value` at its end."""
+    pieces = (_START, *parts, _VALUE, F.substring(value, 1, _SHOWN_CHARACTERS), _END)
+    return F.raise_error(F.concat_ws("", *(F.lit(piece) for piece in pieces)))
+
+
+@contextmanager
+def explain_read_errors(source: str = "the input") -> Iterator[None]:
+    """Wrap Spark actions in this, and a fault of the input becomes a SparkEvalError."""
+    try:
+        yield
+    except SparkEvalError:
+        raise
+    except Exception as error:
+        # Py4J, PySpark and Connect each have their own classes, but all of them quote the JVM's message.
+        explanation = _explain(str(error), source)
+        if explanation is None:
+            raise
+        raise SparkEvalError(explanation) from None
+
+
+def _explain(message: str, source: str) -> str | None:
+    if ours := re.search(f"{_START}(.*?){_VALUE}(.*?){_END}", message, re.DOTALL):
+        return re.sub(_URI, lambda uri: shown(uri[0]), ours[1]) + f" It reads {listed([ours[2].strip()])}."
+    named = _UNREADABLE.search(message) or _MISSING.search(message)
+    file = shown(named[1]) if named else source
+    if quote := _BAD_QUOTE.search(message):
+        return f"A quote is never closed in {file}, in or above line {int(quote[1]) + 1}. {QUOTE_FIX}"
+    if _BAD_JSON.search(message):
+        return (
+            f"A line of {file} is not a JSON object{_reason(message)}. "
+            "Save one complete object per line, as UTF-8."
+        )
+    if "FILE_NOT_EXIST" in message or (named and _MISSING.search(message)):
+        return f"The file {file} disappeared during the run. Run again when the input is no longer changing."
+    if re.search("PARQUET_COLUMN_DATA_TYPE_MISMATCH|Parquet column cannot be converted", message):
+        column = re.search(r"[Cc]olumn:? \[(.*?)\]", message)
+        return (
+            f"In {file}, the column {listed([column[1] if column else '?'])} has another type than in the "
+            "other files. Write them all with one schema."
+        )
+    if named or "Malformed ORC file" in message:
+        return damaged(file, _reason(message))
+    if value := _BAD_VALUE.search(message):
+        return (
+            f"A row cannot be worked out: {ascii(value[1])[1:-1]}. Correct the row, or allow for it in "
+            "`where`, `value` or `date_format`; try_cast and try_divide give NULL instead of failing."
+        )
+    return None
+
+
+def damaged(file: str, reason: str = "") -> str:
+    return f"The file {file} is damaged or unreadable{reason}. Restore it, write it again, or delete it."
+
+
+def _reason(message: str) -> str:
+    """What the innermost exception says."""
+    causes = re.findall(r"Caused by: [\w.$]+: (.+)", message)
+    return f" ({ascii(shown(causes[-1])[:200])[1:-1].rstrip('. ')})" if causes else ""

@@ -1,0 +1,167 @@
+"""The files under an input path, on any Hadoop file system."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote, urlsplit
+
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame, DataFrameReader, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.types import StructType
+
+from spark_eval.errors import SparkEvalError, listed
+from spark_eval.lake.read_errors import MOUNT, damaged, explain_read_errors, shown
+from spark_eval.lake.store_folder import literal
+from spark_eval.lake.store_session import listing as while_listing
+from spark_eval.predictions.partitions import partition_of
+
+_NOTES = re.compile(r"/(readme[^/]*|[^/]*\.(md|pdf|html|png|log|ya?ml|toml))$", re.IGNORECASE)
+_THREADS = 8
+_HEAD_LINES = 200
+
+
+class Head(NamedTuple):
+    content: bytes  # decompressed
+    file_size: int
+
+
+@dataclass(frozen=True)
+class Listing:
+    spark: SparkSession
+    pattern: str  # what Spark's reader takes
+    options: dict[str, str]
+    files: list[str]  # URIs of the data files
+    partition_keys: list[str]
+    everything: DataFrame  # a row per file that `pattern` matches
+    has_notes: bool  # whether that includes files that are not data
+
+    def reader(self, **options: Any) -> DataFrameReader:
+        return self.spark.read.options(**self.options).options(**options)
+
+    def load(
+        self, kind: str, files: list[str] | None = None, schema: StructType | None = None, **options: Any
+    ) -> DataFrame:
+        """Read `files`, by default all of them."""
+        files = files or self.files
+        reader = self.reader(**options) if schema is None else self.reader(**options).schema(schema)
+        with while_listing(self.spark):
+            if len(files) == len(self.files) and not self.has_notes:
+                return reader.load(self.pattern, kind)
+            if self.partition_keys:
+                reader = reader.option(
+                    "basePath", unquote(files[0].rsplit("/", len(self.partition_keys) + 1)[0])
+                )
+            return reader.load([literal(unquote(file)) for file in files], kind)
+
+    def refuse_empty_files(self) -> None:
+        """Spark skips a file of no bytes, but no Parquet writer that finished leaves one."""
+        filled = self.everything.select("_metadata.file_path").collect()
+        paths = {unquote(urlsplit(row[0]).path) for row in filled}
+        for file in self.files:
+            if unquote(urlsplit(file).path) not in paths:
+                raise SparkEvalError(damaged(shown(file), " (it is empty)"))
+
+    def heads(self, files: list[str], length: int) -> list[Head]:
+        """About the first `length` bytes of each file. The rest is not read."""
+        read = self._head_by_hadoop() if hasattr(self.spark, "_jvm") else self._head_by_query
+
+        def head(file: str) -> Head:
+            with explain_read_errors(shown(file)):
+                return read(file, length)
+
+        if len(files) <= _THREADS:
+            return list(map(head, files))
+        with ThreadPoolExecutor(_THREADS) as pool:
+            return list(pool.map(head, files))
+
+    def _head_by_hadoop(self) -> Any:
+        """A query per file would take some twenty times as long."""
+        java: Any = self.spark._jvm
+        settings = self.spark._jsparkSession.sessionState().newHadoopConf()
+        for key, value in self.options.items():
+            settings.set(key, value)
+        hadoop, commons = java.org.apache.hadoop, java.org.apache.commons.io
+        codecs = hadoop.io.compress.CompressionCodecFactory(settings)
+        to_path, bounded, to_bytes = (
+            hadoop.fs.Path,
+            commons.input.BoundedInputStream,
+            commons.IOUtils.toByteArray,
+        )
+
+        def read(file: str, length: int) -> Head:
+            path = to_path(unquote(file))
+            system, codec = path.getFileSystem(settings), codecs.getCodec(path)
+            stream = system.open(path)
+            try:
+                stream = stream if codec is None else codec.createInputStream(stream)
+                return Head(bytes(to_bytes(bounded(stream, length))), system.getFileStatus(path).getLen())
+            finally:
+                stream.close()
+
+        return read
+
+    def _head_by_query(self, file: str, length: int) -> Head:
+        lines = self.spark.read.options(**self.options).text(literal(unquote(file)), lineSep="\n")
+        start = F.substring(F.col("value").cast("binary"), 1, length)
+        rows = lines.select(start, "_metadata.file_size").head(_HEAD_LINES)
+        return Head(b"\n".join(row[0] for row in rows)[:length], rows[0][1] if rows else 0)
+
+
+def exists(spark: SparkSession, pattern: str, options: dict[str, str]) -> bool:
+    return _list(spark, pattern, options) is not None
+
+
+def list_files(spark: SparkSession, path: str, options: dict[str, str]) -> Listing:
+    """`path` names a file or a folder. Only if there is none by that name is it a glob."""
+    pattern = literal(path)
+    everything = _list(spark, pattern, options)
+    if everything is None and pattern != path:
+        pattern, everything = path, _list(spark, path, options)
+    if everything is None:
+        raise SparkEvalError(f"The path {path!r} does not exist. Check its spelling and the working folder.")
+    found = everything.inputFiles()
+    if not found and re.search(r"(^|/)[_.][^/]*\.\w+$", path):
+        return list_files(spark, *_mounted(spark, path, options))
+    files = sorted(file for file in found if len(found) == 1 or not _NOTES.search(file))
+    if not files:
+        raise SparkEvalError(
+            f"There are no rows to read: {path!r} holds no data files. In a folder, Spark skips names that "
+            "start with _ or a dot, and subfolders that are not named like date=2027-01-31. "
+            "Name the files with a pattern such as 'folder/*/*.csv'."
+        )
+    columns = everything.columns
+    by_keys = {tuple(key for key in partition_of(file) if key in columns): file for file in files}
+    if len(by_keys) > 1:
+        raise SparkEvalError(
+            f"The files in {path!r} do not all lie in partition folders, so Spark would skip some: "
+            f"{listed(map(shown, by_keys.values()))}. Move the stray ones."
+        )
+    return Listing(spark, pattern, options, files, list(*by_keys), everything, len(files) < len(found))
+
+
+def _list(spark: SparkSession, pattern: str, options: dict[str, str]) -> DataFrame | None:
+    try:
+        with while_listing(spark):
+            frame = spark.read.options(**options).load(pattern, "binaryFile")
+            frame.schema  # noqa: B018 - Spark Connect does not look until it is asked
+    except AnalysisException as error:
+        if "PATH_NOT_FOUND" in str(error):
+            return None
+        raise
+    return frame
+
+
+def _mounted(spark: SparkSession, path: str, options: dict[str, str]) -> tuple[str, dict[str, str]]:
+    """Spark's readers never open a name like _preds.csv, so show them the file under another, in place."""
+    if hasattr(spark, "_jvm"):
+        java: Any = spark._jvm
+        relative = java.org.apache.hadoop.fs.Path(path)
+        system = relative.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+        path = system.makeQualified(relative).toString()
+    root = MOUNT + sha256(path.encode()).hexdigest()[:16]
+    name = "-" + re.sub(r"[^\w.]", "_", path.rsplit("/", 1)[-1].lower())
+    link = f"fs.viewfs.mounttable.{urlsplit(root).netloc}.link./{name}"
+    return f"{root}/{name}", options | {link: quote(path, safe="/:@")}

@@ -1,0 +1,159 @@
+"""Give text columns their real types where SQL uses them. As text, '0.5' > 0 is false and '9' > '10' true."""
+
+from collections.abc import Collection, Sequence
+from itertools import islice, product
+
+import numpy as np
+import pyarrow as pa
+from pyspark.errors import AnalysisException, ParseException
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from spark_eval.errors import SparkEvalError, first_line, listed
+from spark_eval.lake.read_errors import refusal
+from spark_eval.lake.read_sql import Uses
+from spark_eval.predictions.columns import folded, quoted
+from spark_eval.predictions.dates import SAMPLE_ROWS, day_of_text, find_order, looks_like_date
+from spark_eval.predictions.labels import _NOT_KNOWN
+from spark_eval.predictions.numbers import AMBIGUOUS, DECIMAL_COMMA, DECIMAL_POINT, read_numbers
+from spark_eval.predictions.partitions import partition_values
+
+_TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0", "1,0"), ("false", "f", "no", "n", "0", "0.0", "0,0")
+_EXACT_DIGITS = 15  # of a DOUBLE
+_MOST_ATTEMPTS = 32
+
+
+def filter_rows(frame: DataFrame, where: str, untyped: Collection[str] = ()) -> DataFrame:
+    """The filter sees the `untyped` columns with their real types, and they stay text in the result."""
+    typed = _typed_columns(frame, [where], untyped, condition=True)
+    saved = {name: f"_spark_eval_text_{at}" for at, name in enumerate(typed)}
+    try:
+        if not typed:
+            filtered = frame.where(where)
+        else:
+            both = frame.withColumns({alias: F.col(quoted(name)) for name, alias in saved.items()})
+            restored = [F.col(quoted(saved.get(name, name))).alias(name) for name in frame.columns]
+            filtered = _replaced(both, typed).where(where).select(restored)
+        filtered.schema  # noqa: B018 - Spark Connect does not look until it is asked
+    except (AnalysisException, ParseException) as error:
+        raise SparkEvalError(
+            f"`where` is not a valid SQL condition: {first_line(error)} "
+            "Put text in 'single quotes' and unusual column names in `backticks`."
+        ) from None
+    return filtered
+
+
+def with_real_types(
+    frame: DataFrame, expressions: Sequence[str], untyped: Collection[str], keep_text: Collection[str]
+) -> DataFrame:
+    """Ready the `untyped` columns for `expressions`, but for those whose folded names are in `keep_text`."""
+    uses = Uses(expressions)
+    for name in untyped:
+        if folded(name) in keep_text and uses.with_whole_number(name):
+            sample = _sample(frame, name)
+            fractions = [
+                text for text, number in zip(sample, _numbers(sample), strict=True) if number % 1 > 0
+            ]
+            if fractions:
+                raise SparkEvalError(
+                    f"`value` computes with the column {name!r}, which stays text because it also names "
+                    f"slices or rows. SQL would take {listed(fractions, 1)} for a whole number: "
+                    f"write CAST({quoted(name)} AS DOUBLE)."
+                )
+    free = [name for name in untyped if folded(name) not in keep_text]
+    return _replaced(frame, _typed_columns(frame, expressions, free, condition=False))
+
+
+def _replaced(frame: DataFrame, typed: dict[str, Column]) -> DataFrame:
+    return frame.withColumns(typed) if typed else frame
+
+
+def _typed_columns(
+    frame: DataFrame, expressions: Sequence[str], untyped: Collection[str], *, condition: bool
+) -> dict[str, Column]:
+    """A flag can be a boolean or a number, so take the first choice of types that the SQL is valid for."""
+    uses = Uses(expressions)
+    readings = {name: _readings(frame, name, uses) for name in untyped if folded(name) in uses.names}
+    readings = {name: columns for name, columns in readings.items() if columns}
+    choices = [
+        dict(zip(readings, one, strict=True)) for one in islice(product(*readings.values()), _MOST_ATTEMPTS)
+    ]
+    for choice in choices if len(choices) > 1 else ():
+        try:
+            typed = _replaced(frame, choice)
+            (typed.where(*expressions) if condition else typed.selectExpr(*expressions)).schema  # noqa: B018
+        except (AnalysisException, ParseException):
+            continue
+        return choice
+    return choices[0]
+
+
+def _readings(frame: DataFrame, name: str, uses: Uses) -> list[Column]:
+    """What the column may be, likeliest first; nothing if it is text. Its first values decide."""
+    if uses.as_text(name):
+        if uses.as_number(name):
+            raise SparkEvalError(
+                f"The SQL uses the column {name!r} both as text and as a number. Write "
+                f"try_cast({quoted(name)} AS DOUBLE) for the number. To leave out NA, use IS NOT NULL."
+            )
+        return []
+    text, sample = F.col(quoted(name)), _sample(frame, name)
+    truth = F.when(F.lower(text).isin(*_TRUE), True).when(F.lower(text).isin(*_FALSE), False)
+    boolean = _or_refuse(truth, name, "true or false")
+    if not sample:
+        return [text, _number(name, sample), boolean][uses.as_number(name) :]
+    numeric = _most(~np.isnan(_numbers(sample)))
+    if _most([looks_like_date(value) for value in sample]) and (uses.as_date(name) or not numeric):
+        return _dates(frame, name, sample)
+    if _most([value.lower() in _TRUE + _FALSE for value in sample]):
+        return [_number(name, sample), boolean] if numeric else [boolean, boolean.cast("double")]
+    return [_number(name, sample)] if numeric or uses.as_number(name) else []
+
+
+def _sample(frame: DataFrame, name: str) -> list[str]:
+    text = F.col(quoted(name))
+    known = frame.select(text).where(~F.lower(text).isin(*_NOT_KNOWN))
+    return partition_values(frame.inputFiles(), name) or [row[0] for row in known.head(SAMPLE_ROWS)]
+
+
+def _numbers(sample: list[str]) -> np.typing.NDArray[np.float64]:
+    return read_numbers(pa.array(sample, pa.string())).values
+
+
+def _most(flags: Sequence[bool] | np.typing.NDArray[np.bool_]) -> bool:
+    return bool(2 * sum(flags) > len(flags))
+
+
+def _number(name: str, sample: list[str]) -> Column:
+    if any(value.isdigit() and len(value) > _EXACT_DIGITS for value in sample):
+        return _or_refuse(F.expr(f"try_cast({quoted(name)} AS DECIMAL(38, 4))"), name, "a number")
+    styles = read_numbers(pa.array(sample, pa.string())).styles
+    unsure = "" if "comma" in styles and "point" not in styles else ","
+    unsure += "." if "comma" in styles else ""
+    text = f"replace({quoted(name)}, '\N{MINUS SIGN}', '-')"
+    body = f"trim(TRAILING '% \N{NO-BREAK SPACE}' FROM {text})"
+    digits = f"""CASE
+        WHEN {text} RLIKE r'{AMBIGUOUS.replace("[.,]", f"[{unsure}]")}' THEN NULL
+        WHEN {body} RLIKE r'{DECIMAL_POINT}|(?i)^[+-]?inf(inity)?$' THEN replace({body}, ',', '')
+        WHEN {body} RLIKE r'{DECIMAL_COMMA}' THEN translate({body}, ',.', '.') END"""
+    number = F.expr(f"try_cast(concat({digits}, if(endswith({text}, '%'), 'e-2', '')) AS DOUBLE)")
+    return _or_refuse(number, name, "a number (1,234 may be a thousand or a fraction)")
+
+
+def _dates(frame: DataFrame, name: str, sample: list[str]) -> list[Column]:
+    text = F.col(quoted(name))
+    fix = f"Give the pattern in the SQL, as in to_date({quoted(name)}, 'dd/MM/yyyy')."
+    timed = [value for value in sample if ":" in value]
+    if not timed:
+        order = find_order(frame, name, text, f"The column {name!r}", fix)
+        return [_or_refuse(day_of_text(text, order), name, "a date")]
+    if any(value[4] != "-" for value in timed):
+        raise SparkEvalError(f"SQL cannot compare {listed(timed, 1)} in the column {name!r} as a time. {fix}")
+    return []
+
+
+def _or_refuse(parsed: Column, name: str, kind: str) -> Column:
+    text = F.col(quoted(name))
+    message = f"`where` or `value` needs each value of the column {name!r} to be {kind}, but one is not."
+    fault = refusal(message, " Correct it, or leave the cell empty.", value=text)
+    return F.coalesce(parsed, F.when(~F.lower(text).isin(*_NOT_KNOWN), fault))

@@ -1,0 +1,141 @@
+"""Read any Spark source, by path or by catalog name."""
+
+import re
+from collections.abc import Sequence
+
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import types as T
+
+from spark_eval.errors import SparkEvalError, first_line
+from spark_eval.lake.csv_files import read_csv
+from spark_eval.lake.locations import Source
+from spark_eval.lake.read_errors import explain_read_errors, shown
+from spark_eval.lake.read_formats import FILE_FORMATS, format_of_files, table_format
+from spark_eval.lake.read_listing import Listing, list_files
+from spark_eval.lake.read_sql import Uses
+from spark_eval.lake.secrets import redact
+from spark_eval.predictions.columns import folded
+from spark_eval.predictions.partitions import partition_values
+
+__all__ = ["explain_read_errors", "read_source"]
+
+_SKIPPING = ("ignoreCorruptFiles", "ignoreMissingFiles")
+_DEFAULTS = {
+    "timeZone": "UTC",  # of timestamps in partition folders' names
+    "parquet.page.verify-checksum.enabled": "true",
+}
+# Partition values that are spelt the same after Spark has given them a type.
+_LOSSLESS = re.compile(r"0|-?[1-9]\d{0,17}|\d{4}-\d\d-\d\d")
+
+
+def read_source(
+    spark: SparkSession,
+    source: Source,
+    columns: Sequence[str],
+    *,
+    expressions: Sequence[str] = (),
+    text_columns: Sequence[str] = (),
+) -> DataFrame:
+    """The rows of `source` that pass its `where`. Run actions on them inside `explain_read_errors`.
+
+    `columns` are the configured names, which identify a CSV file's header. `expressions` is the SQL
+    that will run on the result. `text_columns` keep their spelling, so that 007 does not become 7.
+    """
+    _forbid_skipping(spark, source)
+    keep_text = {folded(name) for name in text_columns}
+    sql = [*expressions, source.where] if source.where else expressions
+    name = redact(source.path or source.table or f"the {source.format} source", [source])
+    try:
+        with explain_read_errors(name):
+            frame, untyped = _open(spark, source, columns, Uses(sql).names, keep_text)
+            frame.schema  # noqa: B018 - Spark Connect does not look until it is asked
+    except Exception as error:
+        explanation = _not_opened(error, name)
+        if explanation is None:
+            raise
+        raise SparkEvalError(redact(explanation, [source])) from None
+    if not sql:
+        return frame
+
+    from spark_eval.lake.read_types import filter_rows, with_real_types
+
+    with explain_read_errors(name):
+        if source.where:
+            frame = filter_rows(frame, source.where, untyped)
+        return with_real_types(frame, expressions, untyped, keep_text)
+
+
+def _forbid_skipping(spark: SparkSession, source: Source) -> None:
+    options = {key.lower(): value.lower() for key, value in source.options.items()}
+    for setting in _SKIPPING:
+        if options.get(setting.lower()) == "true":
+            raise SparkEvalError(
+                f"`{setting}` would leave rows out of the figures unseen. Remove it from `options`."
+            )
+        # Catalog tables heed the session alone, not the reader's options.
+        if spark.conf.get(f"spark.sql.files.{setting}", "false") != "false":
+            spark.conf.set(f"spark.sql.files.{setting}", "false")
+
+
+def _open(
+    spark: SparkSession, source: Source, columns: Sequence[str], mentioned: set[str], keep_text: set[str]
+) -> tuple[DataFrame, list[str]]:
+    """The frame, and those of its columns that are text only because their type is not known."""
+    if source.table:
+        return spark.read.options(**source.options).table(source.table), []
+    kind = source.format and FILE_FORMATS.get(source.format.lower(), source.format)
+    is_files = kind is None or kind in FILE_FORMATS.values()
+    if source.path and is_files and (table := table_format(spark, source.path, source.options, kind)):
+        kind, is_files = table, False
+    if not (source.path and is_files):
+        return spark.read.options(**source.options).load(source.path, kind), []
+
+    listing = list_files(spark, source.path, _DEFAULTS | source.options)
+    kind = kind or format_of_files(listing)
+    if kind == "csv":
+        frame = read_csv(listing, columns, mentioned)
+        return frame, frame.columns
+    if kind == "parquet" and (len(listing.files) > 1 or listing.partition_keys):
+        listing.refuse_empty_files()
+    options = _json_options(listing) if kind == "json" else {}
+    frame = listing.load(kind, **options)
+    if not frame.columns:
+        raise SparkEvalError(f"There are no rows to read in {shown(listing.files[0])}. Export it again.")
+    retyped = [
+        key
+        for key in listing.partition_keys
+        if folded(key) in keep_text
+        and not all(map(_LOSSLESS.fullmatch, partition_values(listing.files, key)))
+    ]
+    if any(not isinstance(frame.schema[key].dataType, T.StringType) for key in retyped):
+        fields = [
+            T.StructField(one.name, T.StringType()) if one.name in retyped else one for one in frame.schema
+        ]
+        frame = listing.load(kind, schema=T.StructType(fields), **options)
+    return frame, retyped
+
+
+def _json_options(listing: Listing) -> dict[str, str]:
+    """One object per line, or one array of objects per file."""
+    starts = [head.content.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] for head in listing.heads(listing.files, 64)]
+    # With multiLine, Spark would read only the first line of JSON Lines.
+    return {"mode": "FAILFAST"} | ({"multiLine": "true"} if set(starts) - {b""} == {b"["} else {})
+
+
+def _not_opened(error: Exception, name: str) -> str | None:
+    if isinstance(error, SparkEvalError):
+        return None
+    message = str(error)
+    if "TABLE_OR_VIEW_NOT_FOUND" in message:
+        return f"The table {name!r} does not exist. Check its name, and that the session has its catalog."
+    if missing := re.search(r"Failed to find (?:the )?data source: ([\w.]*\w)", message):
+        return (
+            f"Cannot read {name}: Spark has no reader for the format {missing[1]!r}. Check `format`, and "
+            "add the reader's package with spark-submit --packages."
+        )
+    if isinstance(error, PySparkException) and "SparkException" not in type(error).__name__:
+        return f"Cannot read {name}: {first_line(error)}"
+    if scheme := re.search(r"No FileSystem for scheme \S+|Class \S+FileSystem not found", message):
+        return f"Cannot read {name}: {scheme[0]}. Add its connector with spark-submit --packages."
+    return None
