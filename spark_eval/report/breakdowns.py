@@ -6,7 +6,8 @@ from datetime import date
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_eval.report.facts import OUTCOMES, SMALL_SLICE_ROWS, Checks, Classes, Scorecard, Slices
+from spark_eval.metrics.catalog import COUNT_METRICS
+from spark_eval.report.facts import SMALL_SLICE_ROWS, Checks, Classes, Scorecard, Slices
 from spark_eval.report.fetch import Fetched, among, equals, whole_table
 
 MOST_SLICES = 50
@@ -23,8 +24,7 @@ def _pivot(metrics: DataFrame, keys: list[str], columns: Mapping[str, tuple[str,
         F.max(F.when(equals("metric", metric), F.col(part))).alias(name)
         for name, (metric, part) in columns.items()
     )
-    # One date and model are few enough rows for one task, which spares a shuffle.
-    return wanted.coalesce(1).groupBy(*keys).agg(*cells)
+    return wanted.groupBy(*keys).agg(*cells)
 
 
 def metric_name() -> Column:
@@ -34,7 +34,7 @@ def metric_name() -> Column:
 
 def at_operating_point(threshold: float | None) -> Column:
     """Keeps the rows of count-based metrics at `threshold`, and the figures that need none."""
-    depends = among("metric", [*OUTCOMES, "accuracy", "precision", "recall", "f1", "profit"])
+    depends = among("metric", [*COUNT_METRICS, "profit"])
     return equals("threshold", threshold) | (~depends & equals("threshold", None))
 
 
@@ -42,8 +42,6 @@ def read_slices(metrics: DataFrame, card: Scorecard, positive: str | None, thres
     preferred = ("roc_auc", "f1", "accuracy") if positive else ("accuracy",)
     ranking = next((name for name in preferred if card[name].value is not None), preferred[0])
     sliced = metrics.where(~whole_table() & equals("class_label", positive) & equals("average", None))
-    if not sliced.select("metric").limit(1).collect():
-        return Slices(ranking)
     also = ("prevalence", "recall", "precision") if positive else ("balanced_accuracy", "mcc")
     beside = [name for name in also if name in card]
     columns = {part: (ranking, part) for part in ("value", "ci_low", "ci_high")}
@@ -66,7 +64,7 @@ def read_classes(metrics: DataFrame, confusion: DataFrame) -> Classes:
     inside = cells.where(among("actual", labels) & among("predicted", labels)).collect()
     counts = {(actual, predicted): count for actual, predicted, count in inside}
     wrong = cells.where((F.col("actual") != F.col("predicted")) & (F.col("count") > 0))
-    mistakes = Fetched(wrong, ["-count", "actual", "predicted"], MOST_CLASSES**2).rows
+    mistakes = Fetched(wrong, ["-count", "actual", "predicted"], 1).rows
     matrix = [[counts.get((actual, predicted), 0.0) for predicted in labels] for actual in labels]
     return Classes(largest.total(), largest.rows, matrix, mistakes[0] if mistakes else None)
 

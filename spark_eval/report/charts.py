@@ -1,26 +1,15 @@
 """The page's charts."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 from spark_eval.report.facts import Classes, Facts
 from spark_eval.report.fetch import Record
-from spark_eval.report.plotting import (
-    PALETTE,
-    Chart,
-    Spec,
-    axis,
-    bands,
-    dot,
-    guide,
-    line,
-    literal,
-    share_axis,
-)
+from spark_eval.report.plotting import PALETTE, Chart, Spec, axis, dot, guide, line, literal, share_axis
 from spark_eval.report.series import Series
-from spark_eval.report.wording import amount, cutoff, figure, interval, operating_point, percent, shown, title
+from spark_eval.report.wording import amount, cutoff, figure, shown
 
 _MOST_LABELLED_CELLS = 10
+_SHARE_TAKEN = "Share of rows taken, highest scores first"
 
 
 def curve_charts(facts: Facts, series: Sequence[Series]) -> list[Chart]:
@@ -38,6 +27,10 @@ def _points(series: Series) -> list[Record]:
     return [row | {"note": cutoff(row["threshold"])} for row in series.roc_points]
 
 
+def _names(series: Sequence[Series]) -> list[str]:
+    return [each.name for each in series] if len(series) > 1 else []
+
+
 def _legend(facts: Facts, series: Sequence[Series], metric: str) -> list[str]:
     if facts.classes:
         values = [row[metric] for row in facts.classes.largest]
@@ -47,7 +40,8 @@ def _legend(facts: Facts, series: Sequence[Series], metric: str) -> list[str]:
 
 
 def _dot_caption(facts: Facts, series: Sequence[Series]) -> str:
-    return f" The dot is the model {operating_point(facts).lower()}." if series[0].operating else ""
+    where = "the predicted classes" if facts.threshold is None else f"threshold {cutoff(facts.threshold)}"
+    return f" A dot marks {where}; the ring follows the slider." if series[0].operating else ""
 
 
 def _over(background: Spec, traces: list[Spec]) -> list[Spec]:
@@ -91,12 +85,12 @@ def _gains(series: Sequence[Series]) -> Iterator[Chart]:
         top = "Top %{x} (%{customdata} rows)<br>"
         gains += line(rows, "fraction", "recall", each.name, colour, top + "Recall %{y}")
         lifts += line(rows, "fraction", "lift", each.name, colour, top + "Lift %{y:.2f}")
-    names, x = [each.name for each in series], "Share of rows taken, highest scores first"
+    names = _names(series)
     caption = "How many of the positives the top of the list holds. The dotted line is a random pick."
-    layout = {"xaxis": share_axis(x), "yaxis": share_axis("Recall")}
+    layout = {"xaxis": share_axis(_SHARE_TAKEN), "yaxis": share_axis("Recall")}
     yield Chart("gains", "Gains", caption, _over(guide([0, 1], [0, 1]), gains), layout, names)
     caption = "How many times richer in positives the top of the list is than a random pick."
-    layout = {"xaxis": share_axis(x), "yaxis": axis("Lift", rangemode="tozero")}
+    layout = {"xaxis": share_axis(_SHARE_TAKEN), "yaxis": axis("Lift", rangemode="tozero")}
     yield Chart("lift", "Lift", caption, _over(guide([0, 1], [1, 1]), lifts), layout, names)
 
 
@@ -109,69 +103,46 @@ def _calibration(series: Sequence[Series]) -> Iterator[Chart]:
         )
     if traces:
         reach = max(value for trace in traces for value in trace["x"] + trace["y"])
-        layout = {"xaxis": axis("Mean score", ".0%"), "yaxis": axis("Observed share of positives", ".0%")}
+        layout = {"xaxis": axis("Mean score", ".3~%"), "yaxis": axis("Observed share of positives", ".3~%")}
         caption = "A point per tenth of the rows. On the dotted line, scores can be read as probabilities."
         traces = _over(guide([0, reach], [0, reach]), traces)
-        yield Chart("calibration", "Calibration", caption, traces, layout, [each.name for each in series])
+        yield Chart("calibration", "Calibration", caption, traces, layout, _names(series))
 
 
 def profit_chart(facts: Facts, series: Sequence[Series]) -> Chart | None:
+    """By threshold. Scores outside [0, 1] have no grid of thresholds, so theirs is by campaign size."""
+    if not series or not series[0].has_grid:
+        return _profit_by_share(series)
     hover = "Profit %{y:,.2f}<br>Threshold %{x}"
     lines, dots = [], []
     for each, colour in _coloured(series):
-        rows = each.threshold_counts if each.has_grid else each.gains
-        finite = [row for row in rows if row["threshold"] is not None and math.isfinite(row["threshold"])]
-        lines += line(finite, "threshold", "profit", each.name, colour, hover)
-        best = facts.metrics[each.model]["best_profit"]
-        if best.threshold is not None and math.isfinite(best.threshold):
-            dots += dot(vars(best), "threshold", "value", each.name, colour, hover, "diamond")
-    if not lines:
-        return None
-    caption = "What acting on every flagged row would earn." + " The diamond is the best threshold." * bool(
-        dots
-    )
-    layout = {"xaxis": axis("Threshold"), "yaxis": axis("Profit", zeroline=True)}
-    return Chart(
-        "profit", "Profit by threshold", caption, lines + dots, layout, [each.name for each in series]
+        if each.has_grid:
+            lines += line(each.threshold_counts, "threshold", "profit", each.name, colour, hover)
+            best = vars(facts.metrics[each.model]["best_profit"])
+            dots += dot(best, "threshold", "value", each.name, colour, hover, "diamond")
+    caption = "What acting on every flagged row would earn."
+    if dots:
+        caption += " A diamond marks the best threshold."
+    layout = {"xaxis": axis("Threshold"), "yaxis": axis("Profit", zeroline=True), "height": 270}
+    return (
+        Chart("profit", "Profit by threshold", caption, lines + dots, layout, _names(series))
+        if lines
+        else None
     )
 
 
-def trend_charts(facts: Facts, trends: dict[str, dict[str, list[Record]]]) -> Iterator[Chart]:
-    for metric, by_model in trends.items():
-        shades, lines = [], []
-        for (model, rows), colour in reversed(list(zip(by_model.items(), PALETTE, strict=False))):
-            if all(row["value"] is None for row in rows):
-                continue
-            shades += bands(rows, colour)
-            trace = {
-                "x": [str(row["eval_date"]) for row in rows],
-                # An undefined day stays in, as a gap in the line.
-                "y": [row["value"] for row in rows],
-                "customdata": [_trend_note(metric, row) for row in rows],
-                "name": literal(shown(model)),
-                "mode": "lines+markers",
-                "line": {"color": colour, "width": 2 if len(rows) < 100 else 1},
-                "marker": {"size": 4 if len(rows) < 100 else 2},
-                "hovertemplate": "%{x|%Y-%m-%d}<br>%{customdata}",
-            }
-            lines.append(trace)
-        ticks = ".1~%" if figure(metric, 0.5) == percent(0.5) else ""
-        days = {day for trace in lines for day in trace["x"]}
-        # Left to itself, Plotly puts hours between a few days.
-        x = {"type": "date", "showgrid": False} | (
-            {"tickvals": sorted(days), "tickformat": "%b %-d"} if len(days) < 7 else {}
-        )
-        threshold = facts.card[metric].threshold
-        heading = title(metric) + ("" if threshold is None else f" at {cutoff(threshold)}")
-        layout = {"xaxis": x, "yaxis": {"tickformat": ticks}, "height": 240}
-        yield Chart(
-            f"trend-{metric}", heading, "", shades + lines, layout, [shown(model) for model in by_model]
-        )
-
-
-def _trend_note(metric: str, row: Record) -> str:
-    spread = interval(metric, row["ci_low"], row["ci_high"])
-    return literal(figure(metric, row["value"]) + f" ({spread})" * bool(spread))
+def _profit_by_share(series: Sequence[Series]) -> Chart | None:
+    hover = "Profit %{y:,.2f}<br>Top %{x}"
+    lines = []
+    for each, colour in _coloured(series):
+        lines += line(each.gains, "fraction", "profit", each.name, colour, hover)
+    caption = "What acting on the top of the list would earn."
+    layout = {"xaxis": share_axis(_SHARE_TAKEN), "yaxis": axis("Profit", zeroline=True)}
+    return (
+        Chart("campaign", "Profit by campaign size", caption, lines, layout, _names(series))
+        if lines
+        else None
+    )
 
 
 def heat_map(classes: Classes) -> Chart:

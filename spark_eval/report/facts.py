@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from datetime import date
 
+from spark_eval.metrics.outcomes import OUTCOMES
 from spark_eval.report.fetch import Record
 
-OUTCOMES = ("tp", "fp", "tn", "fn")
 SMALL_SLICE_ROWS = 100
 
 
@@ -30,7 +30,7 @@ class Scorecard(dict[str, Figure]):
 class Slices:
     """The weakest slices by `metric`, those under SMALL_SLICE_ROWS rows after the others."""
 
-    metric: str
+    metric: str = "roc_auc"
     total: int = 0
     weakest: list[Record] = field(default_factory=list)
     beside: list[str] = field(default_factory=list)
@@ -76,7 +76,7 @@ class Facts:
     comparisons: list[Record] = field(default_factory=list)
     comparison_count: int = 0
     classes: Classes | None = None
-    slices: Slices = Slices("roc_auc")
+    slices: Slices = Slices()
     checks: Checks = Checks()
     row_counts: dict[str, int] = field(default_factory=dict)
 

@@ -13,37 +13,40 @@ from spark_eval.tables import WHOLE_TABLE
 
 Record = dict[str, Any]
 
+AT_ONCE = 10_000
+
 
 class Fetched:
     """The first `most` rows of a frame in the given order. A `-` before a name means falling; NULLs go last.
 
-    Rows that fit are sorted here, because Spark answers a filter and a limit on a small result without a job.
+    Up to AT_ONCE rows are sorted and counted here: that takes one pass, and on a small result no job at all.
     """
 
-    def __init__(self, frame: DataFrame, order: Sequence[str], most: int) -> None:
+    def __init__(self, frame: DataFrame, order: Sequence[str], most: int = AT_ONCE) -> None:
         keys = [(name.lstrip("-"), name.startswith("-")) for name in order]
-        found = frame.limit(most + 1).collect()
-        self._frame = frame
-        self.complete = len(found) <= most
-        if not self.complete:
+        found = frame.limit(AT_ONCE + 1).collect()
+        self._too_large = frame if len(found) > AT_ONCE else None
+        if self._too_large is not None:
             columns = [F.desc_nulls_last(name) if falls else F.asc_nulls_last(name) for name, falls in keys]
             found = frame.orderBy(*columns).limit(most).collect()
-        self.rows: list[Record] = [row.asDict() for row in found]
+        self._all: list[Record] = [row.asDict() for row in found]
         for name, falls in reversed(keys):
-            known = sorted(
-                (row for row in self.rows if row[name] is not None), key=itemgetter(name), reverse=falls
-            )
-            self.rows = known + [row for row in self.rows if row[name] is None]
+            known = [row for row in self._all if row[name] is not None]
+            unknown = [row for row in self._all if row[name] is None]
+            self._all = sorted(known, key=itemgetter(name), reverse=falls) + unknown
+        self.rows = self._all[:most]
 
     def total(self) -> int:
-        """How many rows the frame has, fetched or not."""
-        return len(self.rows) if self.complete else self._frame.count()
+        """How many rows the frame has, kept or not."""
+        return len(self._all) if self._too_large is None else self._too_large.count()
 
     def tally(self, *names: str) -> Counter[tuple[Any, ...]]:
         """Rows of the whole frame by the values of some columns, which must have few."""
-        if self.complete:
-            return Counter(tuple(row[name] for name in names) for row in self.rows)
-        return Counter({tuple(row[:-1]): row[-1] for row in self._frame.groupBy(*names).count().collect()})
+        if self._too_large is None:
+            return Counter(tuple(row[name] for name in names) for row in self._all)
+        return Counter(
+            {tuple(row[:-1]): row[-1] for row in self._too_large.groupBy(*names).count().collect()}
+        )
 
 
 def equals(name: str, value: str | float | date | None) -> Column:

@@ -40,7 +40,7 @@ def findings(facts: Facts) -> list[str]:
 def _binary(facts: Facts) -> Iterator[str]:
     card, label = facts.card, f'"{shown(facts.positive_label)}"'
     if facts.counts:
-        yield " ".join(_mistakes(facts, label))
+        yield from _mistakes(facts, label)
     else:
         sentence = (
             "The scores are not probabilities and no threshold is set, so they are judged as a ranking."
@@ -118,7 +118,7 @@ def _weak_slice(facts: Facts) -> Iterator[str]:
             and not row["small"]
         ):
             values = f"{figure(metric, row['value'])}, against {figure(metric, overall)} overall"
-            yield f"It is weakest where {slice_name(row)}. {title(metric)} there is {values}."
+            yield f"The model is weakest where {slice_name(row)}. {title(metric)} there is {values}."
 
 
 def _rivals(facts: Facts) -> Iterator[str]:
@@ -131,13 +131,15 @@ def _rivals(facts: Facts) -> Iterator[str]:
     if (outcome := comparison_outcome(best)) == "unclear":
         yield f"The challenger {rival} cannot be told apart from {champion} on these rows ({gap})."
     else:
-        yield f"The challenger {rival} ranks {outcome} than {champion} ({gap}), beyond chance."
+        yield f"The challenger {rival} ranks {outcome} than {champion}, and not by chance ({gap})."
 
 
 def _caveats(facts: Facts) -> Iterator[str]:
     rows = facts.card["rows"].value
     total = sum(facts.counts.values())
-    if facts.counts and rows and not math.isclose(total, rows):
+    if facts.classes and facts.classes.total == len(facts.classes.largest):
+        total = sum(map(sum, facts.classes.matrix))
+    if total and rows and not math.isclose(total, rows):
         yield f"Counts are weighted: {counted(rows, 'row')} weigh {amount(total)} in all."
     kinds = ("unlabelled", "invalid", "excluded")
     left_out = [f"{number:,} {kind}" for kind in kinds if (number := facts.row_counts.get(f"rows_{kind}"))]

@@ -10,14 +10,16 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from spark_eval.errors import SparkEvalError
+from spark_eval.metrics.outcomes import OUTCOMES
 from spark_eval.options import Options
 from spark_eval.report import charts, wording
 from spark_eval.report.breakdowns import CLASS_METRICS
-from spark_eval.report.facts import OUTCOMES, SMALL_SLICE_ROWS, Facts
+from spark_eval.report.facts import SMALL_SLICE_ROWS, Facts
 from spark_eval.report.findings import findings, verdict
 from spark_eval.report.plotting import PALETTE
 from spark_eval.report.series import RATES, Drawing, Series
 from spark_eval.report.summary import summarise
+from spark_eval.report.trend_charts import trend_chart
 from spark_eval.version import __version__
 
 _COMPARED = "average_precision top_decile_lift log_loss best_profit"
@@ -71,7 +73,7 @@ def _render(facts: Facts, drawing: Drawing) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     curves = charts.curve_charts(facts, drawing.series)
     profit = charts.profit_chart(facts, drawing.series)
-    trends = list(charts.trend_charts(facts, drawing.trends))
+    trends = [trend_chart(facts, metric, by_model) for metric, by_model in drawing.trends.items()]
     heat_map = charts.heat_map(facts.classes) if facts.classes else None
     drawn = [chart for chart in (heat_map, profit, *curves, *trends) if chart and chart.traces]
     sliders = [slider for series in drawing.series if (slider := _slider(series, facts))["steps"]]
@@ -111,9 +113,10 @@ def _slider(series: Series, facts: Facts) -> dict[str, Any]:
     priced = series.has_grid and any(row["profit"] is not None for row in rows.values())
     names = [*rates, *["profit"] * priced]
     thresholds = sorted(rows)
+    digits = next(n for n in (6, 10, 17) if len({wording.cutoff(each, n) for each in rows}) == len(rows))
     steps = [
         {
-            "text": {"threshold": wording.cutoff(threshold)}
+            "text": {"threshold": wording.cutoff(threshold, digits)}
             | {name: wording.figure(name, rows[threshold][name]) for name in (*OUTCOMES, *names)},
             "at": {name: rows[threshold].get(name) for name in ("recall", "fall_out", "precision", "profit")},
         }

@@ -1,16 +1,16 @@
 """Building blocks of Plotly figures, as the plain dictionaries that plotly.js takes."""
 
 import html
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import Any
 
 from spark_eval.report.fetch import Record
 
 Spec = dict[str, Any]
 
-# Told apart with the common kinds of colour blindness too.
+# Blue and orange come first, because the common kinds of colour blindness keep them apart.
 PALETTE = ("#2563eb", "#e8790c", "#0d9488", "#9333ea", "#db2777", "#0ea5e9", "#78716c", "#a3a300")
 _GUIDE = "#a8b1bf"
 
@@ -33,7 +33,7 @@ def literal(text: str) -> str:
 
 
 def axis(title: str, tickformat: str = "", **more: Any) -> Spec:
-    return {"title": {"text": title}, "tickformat": tickformat, **more}
+    return {"title": {"text": title, "standoff": 10, "font": {"size": 12}}, "tickformat": tickformat, **more}
 
 
 def share_axis(title: str) -> Spec:
@@ -43,8 +43,8 @@ def share_axis(title: str) -> Spec:
 def line(
     rows: Iterable[Record], x: str, y: str, name: str, colour: str, hover: str, **more: Any
 ) -> list[Spec]:
-    """A trace through the rows whose two figures are defined; none if there is no such row."""
-    points = [row for row in rows if row[x] is not None and row[y] is not None]
+    """A trace through the rows whose two figures are defined and finite; none if there is no such row."""
+    points = [row for row in rows if None not in (row[x], row[y]) and math.isfinite(row[x])]
     if not points:
         return []
     trace = {
@@ -71,19 +71,3 @@ def guide(x: Sequence[float], y: Sequence[float]) -> Spec:
     """The dashed line of a model that knows nothing, or of a perfect one."""
     style = {"color": _GUIDE, "width": 1, "dash": "dot"}
     return {"x": list(x), "y": list(y), "mode": "lines", "line": style, "hoverinfo": "skip"}
-
-
-def bands(rows: Sequence[Record], colour: str) -> list[Spec]:
-    """The intervals of a history, shaded, with a gap wherever one is undefined."""
-    outline: list[tuple[str | None, float | None]] = []
-    for defined, run in groupby(rows, key=lambda row: None not in (row["ci_low"], row["ci_high"])):
-        if defined:
-            days = list(run)
-            outline += [(str(row["eval_date"]), row["ci_high"]) for row in days]
-            outline += [(str(row["eval_date"]), row["ci_low"]) for row in reversed(days)]
-            outline.append((None, None))
-    if not outline:
-        return []
-    x, y = zip(*outline, strict=True)
-    shade = {"fill": "toself", "fillcolor": colour, "opacity": 0.14, "line": {"width": 0}}
-    return [{"x": x, "y": y, "mode": "lines", "hoverinfo": "skip", **shade}]

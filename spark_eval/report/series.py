@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from spark_eval.metrics.outcomes import OUTCOMES
 from spark_eval.report.breakdowns import at_operating_point, metric_name
-from spark_eval.report.facts import OUTCOMES, Facts
+from spark_eval.report.facts import Facts
 from spark_eval.report.fetch import Fetched, Record, among, equals, whole_table
 from spark_eval.report.wording import shown
 
@@ -80,7 +81,7 @@ class Drawing:
         found = Fetched(self._select(table, order, *columns), [order], MOST_STEPS * len(self.series))
         for row in found.rows:
             getattr(self._owner(row), table).append(row)
-        if not found.complete:
+        if found.total() > len(found.rows):
             self.left_out.append(f"Only the {MOST_STEPS:,} lowest values of {order} in {table} are drawn.")
 
     def _read_curves(self) -> None:

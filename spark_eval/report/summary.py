@@ -8,20 +8,21 @@ from datetime import date
 from typing import Any
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
+from spark_eval.metrics.catalog import OPTIMA
 from spark_eval.options import Options
 from spark_eval.report.breakdowns import metric_name, read_checks, read_classes, read_slices
-from spark_eval.report.facts import Facts, Figure, Scorecard
-from spark_eval.report.fetch import Fetched, Record, among, equals, whole_table
+from spark_eval.report.facts import Facts, Figure, Scorecard, Slices
+from spark_eval.report.fetch import AT_ONCE, Fetched, Record, among, equals, whole_table
 from spark_eval.report.findings import findings, verdict
 from spark_eval.report.wording import means_churn
 from spark_eval.tables import ROW_COUNTS
 
 MOST_MODELS = 6
-_MOST_ROWS = 5000
 _MOST_COMPARISONS = 30
-# Their `threshold` is where they are reached, not where they were asked for.
-_OPTIMA = ("best_f1", "best_youden", "best_profit", "precision_at_recall", "recall_at_precision")
+_MOST_OTHER_THRESHOLDS = 3
+_FIGURE = ("value", "ci_low", "ci_high", "threshold")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,30 +44,35 @@ def summarise(
     """Summarise the newest date. `models` (the champion first) and `options` default to those in `runs`."""
     overall = tables["metrics"].where(whole_table())
     sizes = overall.where(equals("metric", "rows")).select("eval_date", "model", "class_label")
-    index = Fetched(sizes, ["-eval_date", "model"], _MOST_ROWS)
+    index = Fetched(sizes, ["-eval_date", "model"])
     if not index.rows:
         return Summary(name=name, location=location)
     day = index.rows[0]["eval_date"]
     dates = [each for (each,) in index.tally("eval_date")]
     newest = [row for row in index.rows if row["eval_date"] == day]
-    labels = {row["class_label"] for row in newest}
-    positive = None if None in labels else labels.pop()
 
     run = _read_run(tables, day)
     settings = vars(options) if options else json.loads(run.get("config") or "{}").get("evaluate", {})
     present = dict.fromkeys(row["model"] for row in newest)
     ranked = [*models, *(settings.get("score") or ()), *present]
     shown = [model for model in dict.fromkeys(ranked) if model in present][:MOST_MODELS]
+    # Only a binary problem has a class on every row of `metrics`.
+    labels = {row["class_label"] for row in newest if row["model"] == shown[0]}
+    positive = None if None in labels else labels.pop()
 
     today = equals("eval_date", day)
     lead = today & equals("model", shown[0])
-    headline = overall.where(today & equals("class_label", positive))
-    points = _operating_points(headline.where(lead), settings.get("thresholds") or ()) if positive else []
+    configured = settings.get("thresholds") or ()
+    headline = overall.where(today & among("model", shown) & equals("class_label", positive))
+    found = _read_figures(headline, configured)
+    figures = {model: [row for row in found if row["model"] == model] for model in shown}
+    points = _operating_points(figures[shown[0]], configured) if positive else []
     threshold = points[0]["threshold"] if points else None
-    cards = _read_scorecards(headline, shown, threshold)
+    cards = {model: _scorecard(rows, threshold) for model, rows in figures.items()}
     comparisons = _read_comparisons(tables, day) if len(shown) > 1 else None
     metrics = tables["metrics"].where(lead)
     classes = None if positive else read_classes(metrics, tables["confusion_matrix"].where(lead))
+    may_be_sliced = not settings or settings.get("slices")
     return Summary(
         name=name,
         location=location,
@@ -74,17 +80,17 @@ def summarise(
         first_date=min(filter(None, dates), default=None),
         date_count=len(dates),
         model=shown[0],
-        model_count=len(present) if index.complete else sizes.where(today).select("model").distinct().count(),
+        model_count=len(present) if len(newest) < AT_ONCE else index.tally("eval_date")[(day,)],
         positive_label=positive,
         is_churn=means_churn(positive, [settings.get("label") or name or "", shown[0]]),
         confidence=settings.get("confidence"),
         threshold=threshold,
         metrics=cards,
-        other_thresholds=points[1:4],
+        other_thresholds=points[1:][:_MOST_OTHER_THRESHOLDS],
         comparisons=comparisons.rows if comparisons else [],
         comparison_count=comparisons.total() if comparisons else 0,
         classes=classes,
-        slices=read_slices(metrics, cards[shown[0]], positive, threshold),
+        slices=read_slices(metrics, cards[shown[0]], positive, threshold) if may_be_sliced else Slices(),
         checks=read_checks(tables.get("checks"), day),
         row_counts={count: run[count] for count in ROW_COUNTS if count in run},
     )
@@ -97,31 +103,29 @@ def _read_run(tables: Mapping[str, DataFrame], day: date | None) -> Record:
     return found[0].asDict() if found else {}
 
 
-def _operating_points(metrics: DataFrame, configured: Sequence[float]) -> list[Record]:
-    """Recall and precision by threshold: the first configured, then the prediction, then nearest to 0.5."""
-    rates = metrics.where(among("metric", ["recall", "precision"])).select("threshold", "metric", "value")
+def _read_figures(metrics: DataFrame, configured: Sequence[float]) -> list[Record]:
+    """Figures with no threshold of the user's, then those at the first configured, then nearest to 0.5."""
+    free = equals("threshold", None) | among("metric", OPTIMA)
+    first = F.col("threshold").isin(list(configured[:1]))
+    distance = F.when(free, -2.0).when(first, -1.0).otherwise(F.abs(F.col("threshold") - 0.5))
+    wanted = metrics.select("model", metric_name(), *_FIGURE, distance.alias("distance"))
+    return Fetched(wanted, ["distance", "threshold", "name"]).rows
+
+
+def _operating_points(figures: list[Record], configured: Sequence[float]) -> list[Record]:
+    """Recall and precision by threshold. The first configured comes before the prediction."""
     points: dict[float | None, Record] = {}
-    for row in Fetched(rates, ["threshold"], _MOST_ROWS).rows:
-        point = points.setdefault(row["threshold"], {"threshold": row["threshold"]})
-        point[row["metric"]] = row["value"]
-
-    def preference(threshold: float | None) -> tuple[bool, float]:
-        return threshold not in configured[:1], -1 if threshold is None else abs(threshold - 0.5)
-
-    return [points[threshold] for threshold in sorted(points, key=preference)]
+    for row in figures:
+        if row["name"] in ("recall", "precision"):
+            point = points.setdefault(row["threshold"], {"threshold": row["threshold"]})
+            point[row["name"]] = row["value"]
+    return sorted(points.values(), key=lambda point: point["threshold"] not in configured[:1])
 
 
-def _read_scorecards(metrics: DataFrame, models: list[str], threshold: float | None) -> dict[str, Scorecard]:
-    applies = equals("threshold", None) | equals("threshold", threshold) | among("metric", _OPTIMA)
-    wanted = metrics.where(among("model", models) & applies).select(
-        "model", metric_name(), "value", "ci_low", "ci_high", "threshold"
-    )
-    cards = {model: Scorecard() for model in models}
-    # NULL thresholds come last, so a figure at the threshold wins over the same one from `prediction`.
-    for row in Fetched(wanted, ["name", "threshold"], _MOST_ROWS).rows:
-        card, name = cards[row.pop("model")], row.pop("name")
-        card.setdefault(name, Figure(**row))
-    return cards
+def _scorecard(figures: list[Record], threshold: float | None) -> Scorecard:
+    # A figure at the threshold comes later than the same one from `prediction`, and so replaces it.
+    applying = (row for row in figures if row["threshold"] in (None, threshold) or row["name"] in OPTIMA)
+    return Scorecard({row["name"]: Figure(*(row[part] for part in _FIGURE)) for row in applying})
 
 
 def _read_comparisons(tables: Mapping[str, DataFrame], day: date | None) -> Fetched:

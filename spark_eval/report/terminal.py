@@ -77,10 +77,8 @@ def _render(summary: Facts, console: Console) -> str:
 
 
 def _screen(facts: Facts) -> Group:
-    name = Text(wording.shown(facts.name or "Evaluation"), "bold")
-    heading = Text.assemble(
-        name, *(f"  {part}" if not at else f", {part}" for at, part in enumerate(wording.scope(facts)))
-    )
+    name = wording.shown(facts.name or "Evaluation")
+    heading = Text.assemble((name, "bold"), "  ", ", ".join(wording.scope(facts)))
     matrix = _class_matrix(facts.classes) if facts.classes else _binary_matrix(facts)
     figures = [table for table in (matrix, _headlines(facts)) if table.row_count]
     blocks: list[RenderableType] = [heading]
@@ -123,11 +121,12 @@ def _binary_matrix(facts: Facts) -> Table:
 
 
 def _class_matrix(classes: Classes) -> Table:
-    labels = [wording.shown(row["class_label"], 11) for row in classes.largest[:_MOST_CLASSES]]
-    table = _table("Actual \\ predicted", *labels)
+    labels = [row["class_label"] for row in classes.largest[:_MOST_CLASSES]]
+    table = _table("Actual \\ predicted", *(wording.shown(label, 60 // len(labels)) for label in labels))
     for actual, label in enumerate(labels):
         counts = enumerate(classes.matrix[actual][:_MOST_CLASSES])
-        table.add_row(label, *(Text(wording.amount(count), "green" * (at == actual)) for at, count in counts))
+        cells = [Text(wording.amount(count), "green" if at == actual else "") for at, count in counts]
+        table.add_row(wording.shown(label, 18), *cells)
     if classes.total > len(labels):
         table.caption = f"The {len(labels)} largest of {classes.total:,} classes"
         table.caption_justify = "left"
@@ -164,7 +163,7 @@ def _checks(facts: Facts) -> Iterator[Text]:
     for row in troubled:
         when = f" on {row['eval_date']}" * (row["eval_date"] != facts.eval_date)
         subject = f"{wording.check_subject(row, facts)} for {wording.slice_name(row)}"
-        result = f"{wording.figure(row['metric'], row['value'])}; it should be {wording.check_rule(row)}"
+        result = f"{wording.check_value(row)}; it should be {wording.check_rule(row)}"
         yield Text.assemble((f"  {row['status']}{when}", _COLOURS[row["status"]]), f": {subject} is {result}")
     untold = checks.total - checks.counts.get("passed", 0) - checks.counts.get("skipped", 0) - len(troubled)
     if untold:

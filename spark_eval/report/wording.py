@@ -1,7 +1,6 @@
 """How numbers, metrics and the user's own text are written, the same in the terminal and on the page."""
 
 import json
-import math
 import re
 from contextlib import suppress
 
@@ -69,8 +68,8 @@ def interval_title(facts: Facts) -> str:
     return f"{facts.confidence * 100:g}% interval" if facts.confidence else "Interval"
 
 
-def cutoff(threshold: float) -> str:
-    return f"{threshold:.6g}" if math.isfinite(threshold) else f"{threshold:+}inity".replace("inf", "Inf")
+def cutoff(threshold: float, digits: int = 6) -> str:
+    return f"{threshold:.{digits}g}".replace("inf", "Infinity")
 
 
 def p_value(value: float | None) -> str:
@@ -80,6 +79,10 @@ def p_value(value: float | None) -> str:
 def title(metric: str) -> str:
     words = " ".join(word.upper() if word in _ACRONYMS else word for word in metric.split("_"))
     return words[:1].upper() + words[1:]
+
+
+def title_at(metric: str, threshold: float | None) -> str:
+    return title(metric) if threshold is None else f"{title(metric)} at {cutoff(threshold)}"
 
 
 def counted(number: float, one: str, many: str = "") -> str:
@@ -110,6 +113,14 @@ def check_subject(row: Record, facts: Facts) -> str:
     return " ".join(parts)
 
 
+def check_value(row: Record) -> str:
+    """The value that was tested, in full where rounding would make a miss look like the limit itself."""
+    value, limit = (figure(row["metric"], row[part]) for part in ("value", "limit"))
+    if value != limit or row["status"] == "passed":
+        return value
+    return f"{row['value'] * 100:.12g}%" if value.endswith("%") else f"{row['value']:,.12g}"
+
+
 def check_rule(row: Record) -> str:
     limit = figure(row["metric"], row["limit"])
     if row["rule"] != "max_drop":
@@ -137,8 +148,8 @@ def outcome_names(facts: Facts) -> dict[str, str]:
     }
     if facts.is_churn:
         return names | {"positive": "Churned", "negative": "Stayed", "fp": "wasted offers"}
-    positive = "This class" if facts.classes else f"Label {shown(facts.positive_label, 24)}"
-    return names | {"positive": positive, "negative": "Other", "fp": "false alarms"}
+    positive = "This class" if facts.classes else f'Label "{shown(facts.positive_label, 24)}"'
+    return names | {"positive": positive, "negative": "The rest", "fp": "false alarms"}
 
 
 def comparison_outcome(row: Record) -> str:
@@ -156,12 +167,12 @@ def scope(facts: Facts) -> list[str]:
     """Which date, model and rows the figures are of."""
     parts = []
     if facts.eval_date:
-        parts.append(
-            f"{facts.eval_date}" + f" (newest of {facts.date_count:,} dates)" * (facts.date_count > 1)
-        )
-    if facts.model:
-        parts.append(
-            f"model {shown(facts.model)}" + f" (1 of {facts.model_count:,})" * (facts.model_count > 1)
-        )
-        parts.append(counted(facts.card["rows"].value or 0, "row"))
+        among = f" (newest of {facts.date_count:,} dates)" if facts.date_count > 1 else ""
+        parts.append(f"{facts.eval_date}{among}")
+    if facts.model_count > 1:
+        parts.append(f"model {shown(facts.model)} (1 of {facts.model_count:,})")
+    elif facts.model not in (None, "model"):
+        parts.append(f"model {shown(facts.model)}")
+    if rows := facts.card["rows"].value:
+        parts.append(counted(rows, "row"))
     return parts

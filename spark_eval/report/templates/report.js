@@ -5,7 +5,10 @@ const chartElement = (id) => document.getElementById(`chart-${id}`);
 function draw(id, traces, layout) {
   const font = { family: getComputedStyle(document.body).fontFamily, size: 12, color: "#5d6879" };
   // Fixed ranges let a finger scroll the page across a chart.
-  const axis = { automargin: true, fixedrange: true, gridcolor: "#eef0f5", zeroline: false, zerolinecolor: "#a8b1bf" };
+  const axis = {
+    automargin: true, fixedrange: true, ticks: "", ticklabelstandoff: 4,
+    gridcolor: "#eef0f5", zeroline: false, zerolinecolor: "#a8b1bf",
+  };
   const shared = { font, showlegend: false, hovermode: "closest", dragmode: false, margin: { l: 8, r: 14, t: 10, b: 8 } };
   const axes = { xaxis: { ...axis, ...layout.xaxis }, yaxis: { ...axis, ...layout.yaxis } };
   const hoverlabel = { namelength: -1 };

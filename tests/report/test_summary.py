@@ -1,0 +1,150 @@
+import json
+
+import pytest
+from pyspark.sql import functions as F
+
+from spark_eval.report import breakdowns, fetch, wording
+from spark_eval.report.fetch import Fetched
+from spark_eval.report.findings import findings
+from spark_eval.report.summary import summarise
+from spark_eval.report.terminal import summary_text
+from tests.report.cases import DAY_1, DAY_2, job_table, result_of, summary_of
+
+
+def test_churn_is_told_in_churners_offers_and_money(spark):
+    summary = summary_of(spark, "churn")
+    assert summary.counts == {"tp": 1, "fp": 0, "tn": 90, "fn": 9}
+    assert findings(summary) == [
+        "The model missed 9 of 10 churners (90.0%).",
+        "Of 1 offer, 0 would be wasted on customers who stayed (0.0%).",
+        "The best threshold, 0.3, would earn 400, against 50 at 0.5.",
+    ]
+
+
+def test_other_problems_speak_of_their_positive_label(spark):
+    summary = summary_of(spark, "hard")
+    assert findings(summary) == [
+        'The model missed 1 of 2.50 rows labelled "spam" (40.0%).',
+        "Of 3.50 flagged rows, 2 were false alarms (57.1%).",
+        "Counts are weighted: 5 rows weigh 5.50 in all.",
+    ]
+    assert summary.headlines == ["accuracy", "precision", "recall", "f1"]
+
+
+@pytest.mark.parametrize(
+    ("positive", "names", "expected"),
+    [
+        ("1", ["churned", "p"], True),
+        ("Yes", ["y", "pChurn"], True),
+        ("Churned", ["status", "p"], True),
+        ("1", ["fraud", "p"], False),
+        ("0", ["churned", "p_churn"], False),
+        ("stay", ["churned", "p_churn"], False),
+        ("No churn", ["status", "p"], False),
+        ("1", ["has_not_churned", "p"], False),
+        (None, ["churn_reason", "p"], False),
+    ],
+)
+def test_positives_are_churners_only_where_a_name_says_so(positive, names, expected):
+    assert wording.means_churn(positive, names) is expected
+
+
+def test_scores_that_are_no_probabilities_get_no_matrix_and_strict_json(spark):
+    summary = summary_of(spark, "margins")
+    assert summary.counts == {}
+    assert "F1 is highest, 1.000, at 60." in findings(summary)[0]
+    assert findings(summary)[1] == "No threshold beats flagging nobody, which earns 0."
+    card = json.loads(json.dumps(summary.to_dict(), allow_nan=False))["metrics"]["s"]
+    assert card["roc_auc"]["value"] == 1
+    assert card["best_profit"]["threshold"] == "Infinity"
+
+
+def test_undefined_figures_stay_undefined(spark):
+    summary = summary_of(spark, "one_class")
+    assert summary.to_dict()["metrics"]["s"]["roc_auc"]["value"] is None
+    text = " ".join(summary_text(summary).split())
+    for expected in (
+        "ROC AUC undefined",
+        "Recall undefined",
+        'No row has the label "1"',
+        "plan = NULL 1 100.0%",
+    ):
+        assert expected in text
+
+
+def test_classes_come_largest_first(spark):
+    summary = summary_of(spark, "classes")
+    assert [row["class_label"] for row in summary.classes.largest] == ["a", "b", "c", "d"]
+    assert summary.classes.matrix == [[2, 0, 0, 0], [0, 1, 0, 1], [0, 1, 0, 0], [0, 0, 0, 0]]
+    assert summary.card["macro_f1"].value == pytest.approx(0.375)
+    assert findings(summary)[0] == "The model got 60.0% of rows right, across 4 classes."
+
+
+def test_classes_past_the_limit_are_counted_but_not_fetched(spark, monkeypatch):
+    monkeypatch.setattr(breakdowns, "MOST_CLASSES", 2)
+    classes = summarise(result_of(spark, "classes").tables).classes
+    assert (classes.total, classes.matrix) == (4, [[2, 0], [0, 1]])
+
+
+def test_the_newest_date_is_shown_with_its_own_models(spark):
+    summary = summary_of(spark, "by_column")
+    assert (summary.first_date, summary.eval_date, summary.date_count) == (DAY_1, DAY_2, 2)
+    assert {model: card["roc_auc"].value for model, card in summary.metrics.items()} == {"a": 0.75, "b": 0.25}
+    assert (summary.threshold, summary.counts) == (0.35, {"tp": 2, "fp": 1, "tn": 1, "fn": 0})
+    assert "At 0.5, recall is 50.0% and precision 100.0%." in findings(summary)
+
+
+def test_stored_runs_name_the_champion_and_checks_give_the_verdict(spark):
+    check = {
+        "model": "b",
+        "slice_key": "*",
+        "slice_value": "*",
+        "metric": "roc_auc",
+        "rule": "min",
+        "limit": 0.7,
+    }
+    checks = [
+        check | {"eval_date": DAY_2, "status": "passed", "value": 0.75, "model": "a"},
+        check | {"eval_date": DAY_2, "status": "failed", "value": 0.25},
+        check | {"eval_date": DAY_1, "status": "failed"},
+        check | {"eval_date": DAY_1, "status": "warned", "value": 0.1},
+    ]
+    config = json.dumps({"evaluate": {"score": ["b", "a"], "confidence": 0.9}})
+    run = {"eval_date": DAY_2, "config": config, "rows_read": 11, "rows_unlabelled": 3}
+    stored = {"checks": job_table(spark, "checks", checks), "runs": job_table(spark, "runs", [run])}
+    summary = summarise({**result_of(spark, "by_column").tables, **stored}, location="lake/out")
+    assert (summary.model, summary.to_dict()["status"]) == ("b", "failed")
+    text = summary_text(summary)
+    for expected in ("90% interval", "worse than chance", "of 11 read: 3 unlabelled", "on 1 earlier date"):
+        assert expected in text
+    assert text.splitlines()[-4:] == [
+        "Checks failed: 1 failed, 1 passed",
+        "  failed: ROC AUC for all rows is 0.250; it should be at least 0.700",
+        "  failed on 2027-03-01: ROC AUC for all rows is undefined; it should be at least 0.700",
+        "Tables: lake/out",
+    ]
+
+
+def test_empty_tables_say_so(spark):
+    empty = {name: frame.limit(0) for name, frame in result_of(spark, "churn").tables.items()}
+    assert "No rows were evaluated." in summary_text(summarise(empty))
+
+
+@pytest.mark.parametrize(("most", "at_once"), [(6, 6), (3, 6), (3, 4), (6, 4)])
+def test_rows_are_ordered_and_counted_alike_here_and_in_spark(spark, monkeypatch, most, at_once):
+    monkeypatch.setattr(fetch, "AT_ONCE", at_once)
+    frame = spark.range(6).select("id", F.when(F.col("id") != 1, F.col("id") % 2).alias("odd"))
+    found = Fetched(frame, ["-odd", "id"], most)
+    assert [row["id"] for row in found.rows] == [3, 5, 0, 2, 4, 1][:most]
+    assert (found.total(), found.tally("odd")) == (6, {(0,): 3, (1,): 2, (None,): 1})
+
+
+def test_a_small_result_is_summarised_without_a_spark_job(spark):
+    result = result_of(spark, "churn")
+    tables = dict(result.tables)
+    spark.sparkContext.setLocalProperty("spark.jobGroup.id", "summary")
+    try:
+        summarise(tables, options=result.options)
+    finally:
+        spark.sparkContext.setLocalProperty("spark.jobGroup.id", None)
+    assert spark.sparkContext.statusTracker().getJobIdsForGroup("summary") == []
