@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from spark_eval.errors import SparkEvalError
 from spark_eval.lake.packages import DELTA_CATALOG
-from spark_eval.lake.store_delta import DeltaFolders
+from spark_eval.lake.store_delta import DeltaFolders, is_begun_by_another
 from spark_eval.lake.store_format import Scope, concurrently, no_rows, not_ours, require_our_columns
 from spark_eval.lake.store_session import replacing_partitions
 from spark_eval.predictions.columns import quoted
@@ -42,8 +42,9 @@ class CatalogTables:
         key = f"spark.sql.catalog.{catalog}"
         plugin = (self._spark.conf.get(key, None) or "").lower()
         if catalog != "spark_catalog":
-            # Raises if there is no such catalog.
-            self._spark.sql(f"SHOW NAMESPACES IN {quoted(catalog)} LIKE ''").collect()
+            if not plugin:
+                # Some platforms define catalogs elsewhere. This raises if there is no such catalog.
+                self._spark.sql(f"SHOW NAMESPACES IN {quoted(catalog)} LIKE ''").collect()
             if "iceberg" in plugin and self._format != "iceberg":
                 raise SparkEvalError(
                     f'{catalog!r} is an Iceberg catalog: set format = "iceberg" in [output].'
@@ -108,22 +109,21 @@ class CatalogTables:
             if not self._spark.catalog.databaseExists(self._database):
                 raise
 
-    def _create(self, table: str) -> None:
-        definition = (
-            f"CREATE TABLE IF NOT EXISTS {self._name(table)} ({ddl(STORED_TABLES[table])}) "
-            f"USING {self._format} PARTITIONED BY ({', '.join(PARTITION_COLUMNS)})"
-        )
+    def _create(self, table: str, location_clause: str = "") -> None:
         try:
-            self._spark.sql(definition)
+            self._spark.sql(
+                f"CREATE TABLE IF NOT EXISTS {self._name(table)} ({ddl(STORED_TABLES[table])}) "
+                f"USING {self._format} PARTITIONED BY ({', '.join(PARTITION_COLUMNS)}) {location_clause}"
+            )
         except Exception as error:
             if self._exists(table):
                 self._verify_table(table)
-            elif "DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION" in str(error):
-                # Delta starts its log before it tells the catalog, and a run can be killed in between.
+            elif self._format == "delta" and not location_clause and is_begun_by_another(error):
+                # Delta starts its log, then tells the catalog. Another run is in between, or died there.
                 folder = self._spark.catalog.getDatabase(self._database).locationUri
-                DeltaFolders(self._spark, folder).verify_table(table)
-                location = f"{folder}/{table}".replace("\\", "\\\\").replace("'", "\\'")
-                self._spark.sql(f"{definition} LOCATION '{location}'")
+                DeltaFolders(self._spark, folder).finish_creating(table)
+                escaped = f"{folder}/{table}".replace("\\", "\\\\").replace("'", "\\'")
+                self._create(table, f"LOCATION '{escaped}'")
             else:
                 raise
 

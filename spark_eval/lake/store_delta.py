@@ -1,17 +1,22 @@
 """Delta tables in a folder, one subfolder each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import date
 
 from pyspark.errors import AnalysisException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 
 from spark_eval.lake.store_folder import ANY_TABLE, Folder
 from spark_eval.lake.store_format import Scope, concurrently, no_rows, require_our_columns
 from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES
 
 _COMMITS = "_delta_log/*.json"
-_RACES = ("ProtocolChangedException", "MetadataChangedException", "DELTA_PROTOCOL_CHANGED")
+_BEGUN = (
+    "ProtocolChangedException",
+    "MetadataChangedException",
+    "DELTA_CREATE_TABLE_WITH_NON_EMPTY_LOCATION",
+)
+_NO_LOG = "it holds files of no Delta output, such as {}"
 
 
 class DeltaFolders:
@@ -23,11 +28,11 @@ class DeltaFolders:
         # `runs` is created before any file is written. Beside it, files with no log are a killed run's.
         is_new = not self._folder.files(f"runs/{_COMMITS}")
         if is_new:
-            self._folder.refuse_any(f"{ANY_TABLE}/[!_.]*", "it holds files of no Delta output, such as {}")
+            self._folder.refuse_any(f"{ANY_TABLE}/[!_.]*", _NO_LOG)
             self._folder.require_room()
-        concurrently(self.verify_table, STORED_TABLES)
+        concurrently(self._verify_table, STORED_TABLES)
 
-    def verify_table(self, table: str) -> None:
+    def _verify_table(self, table: str) -> None:
         frame = self.read(table, None)
         if frame is None:
             self._folder.require_our_layout(table)
@@ -52,16 +57,25 @@ class DeltaFolders:
 
     def replace(self, table: str, scope: Scope, rows: DataFrame, filled: Sequence[date]) -> None:
         writer = rows.write.options(replaceWhere=scope.condition, partitionOverwriteMode="static")
-        _again_if_raced(
-            lambda: writer.save(self._folder.path(table), "delta", "overwrite", [*PARTITION_COLUMNS])
-        )
+        self._save(writer, table, "overwrite")
+
+    def finish_creating(self, table: str) -> None:
+        """Make a table of a folder in which a log was begun."""
+        if self.read(table, None) is None:
+            self._folder.refuse_any(f"{table}/[!_.]*", _NO_LOG)
+            self._save(no_rows(self._spark, table).write, table, "ignore")
+        self._verify_table(table)
+
+    def _save(self, writer: DataFrameWriter, table: str, mode: str) -> None:
+        writer = writer.format("delta").mode(mode).partitionBy(*PARTITION_COLUMNS)
+        try:
+            writer.save(self._folder.path(table))
+        except Exception as error:
+            if not is_begun_by_another(error):
+                raise
+            writer.save(self._folder.path(table))
 
 
-def _again_if_raced(write: Callable[[], None]) -> None:
-    """Of two runs that create a table at once, Delta stops one. The table is there for its second try."""
-    try:
-        write()
-    except Exception as error:
-        if not any(race in f"{type(error).__name__} {error}" for race in _RACES):
-            raise
-        write()
+def is_begun_by_another(error: Exception) -> bool:
+    """Of two runs that create a table, Delta stops the later one. It may then use the other's table."""
+    return any(sign in f"{type(error).__name__} {error}" for sign in _BEGUN)

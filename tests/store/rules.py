@@ -10,7 +10,7 @@ from tests.store.sample import all_contents, contents, days, sample_table, write
 
 
 def a_rerun_replaces_its_own_name_and_dates(spark, output):
-    settings = spark.sql("SET").collect()
+    settings = dict(spark.sql("SET").collect())
     store = Store(spark, output)
     assert store.names() == []
     write(store, spark, "churn", days(1, 2, 3, 4), "old", comparisons=[])
@@ -29,7 +29,8 @@ def a_rerun_replaces_its_own_name_and_dates(spark, output):
         written = sample_table(spark, table, "churn-2", days(2), "other")
         assert_df_equality(store.read(table, "churn-2"), written, ignore_nullable=True)
     assert contents(store.read("metrics", "unknown")) == []
-    assert spark.sql("SET").collect() == settings
+    changed = set(dict(spark.sql("SET").collect()).items()) ^ set(settings.items())
+    assert not changed, changed
 
 
 def runs_on_other_dates_may_overlap(spark, output):

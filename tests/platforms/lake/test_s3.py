@@ -1,0 +1,45 @@
+import pytest
+
+from spark_eval.lake.locations import Output
+from spark_eval.lake.store import Store
+from tests.platforms.lake.setups import BUCKET
+from tests.store import rules
+from tests.store.sample import contents, days, plain_read, write
+
+_CLOUD = "org.apache.spark.internal.io.cloud"
+
+
+@pytest.fixture
+def committer(spark, request):
+    """The settings of Spark's cloud guide, with the conflict mode that deletes the most."""
+    settings = {
+        "spark.sql.sources.commitProtocolClass": f"{_CLOUD}.PathOutputCommitProtocol",
+        "spark.sql.parquet.output.committer.class": f"{_CLOUD}.BindingParquetOutputCommitter",
+        "fs.s3a.committer.name": request.param,
+        "fs.s3a.committer.staging.conflict-mode": "replace",
+    }
+    before = {key: spark.conf.get(key, None) for key in settings}
+    for key, value in settings.items():
+        spark.conf.set(key, value)
+    yield request.param
+    for key, value in before.items():
+        spark.conf.unset(key) if value is None else spark.conf.set(key, value)
+
+
+@pytest.mark.parametrize("committer", ["magic"], indirect=True)
+def test_a_rerun_replaces_its_own_name_and_dates(spark, committer):
+    rules.a_rerun_replaces_its_own_name_and_dates(spark, Output(path=f"s3a://{BUCKET}/rerun"))
+
+
+@pytest.mark.parametrize("committer", ["magic"], indirect=True)
+def test_runs_on_other_dates_may_overlap(spark, committer):
+    rules.runs_on_other_dates_may_overlap(spark, Output(path=f"s3a://{BUCKET}/overlap"))
+
+
+@pytest.mark.parametrize("committer", ["directory", "partitioned"], indirect=True)
+def test_the_staging_committers_keep_other_dates(spark, committer):
+    output = Output(path=f"s3a://{BUCKET}/{committer}")
+    write(Store(spark, output), spark, "churn", days(1, 2), "old", gains=days(1))
+    write(Store(spark, output), spark, "churn", days(2), "new", metrics=[])
+    assert contents(plain_read(spark, output, "metrics")) == [("churn", 1, "old")]
+    assert contents(plain_read(spark, output, "gains")) == [("churn", 1, "old"), ("churn", 2, "new")]
