@@ -14,6 +14,7 @@ from spark_eval.predictions.columns import folded
 ENCODING_FIX = (
     'Save it as UTF-8, or name its encoding in `options`, such as encoding = "windows-1252" or "UTF-16".'
 )
+UNDECODED = "\N{REPLACEMENT CHARACTER}"
 _SEPARATORS = (",", ";", "\t", "|")
 _STAND_IN = "\x1f"  # Python's reader takes one character, Spark's several
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -32,6 +33,14 @@ class Layout:
     above_data: frozenset[Cells] = field(compare=False)  # the titles and the header
     first_row: Cells = field(compare=False)
     is_certain: bool = field(compare=False)  # whether more of the file could change nothing
+
+    @property
+    def named(self) -> int:
+        return _up_to_last_name(self.names)
+
+
+def _up_to_last_name(names: Cells) -> int:
+    return max(position for position, name in enumerate(names, 1) if name)
 
 
 class _Record(NamedTuple):
@@ -59,8 +68,8 @@ def decode(head: bytes, file: str, options: Mapping[str, str]) -> str:
         text = codecs.decode(head, encoding, errors="replace")
     except LookupError:
         raise SparkEvalError(f"The encoding {encoding!r} is unknown. {ENCODING_FIX}") from None
-    first_line = text.partition("\n")[0]
-    if "\0" in first_line or "\N{REPLACEMENT CHARACTER}" in first_line[:-1]:
+    header, line_end, _ = text.partition("\n")
+    if "\0" in header or (line_end and UNDECODED in header):
         raise SparkEvalError(f"{file} is not {encoding} text. {ENCODING_FIX}")
     return text.removeprefix("\N{ZERO WIDTH NO-BREAK SPACE}")
 
@@ -87,12 +96,10 @@ def _layout(
     names = tuple(cell.strip() for cell in records[at].cells)
     if options.get("header", "").lower() == "false":
         at, names = -1, tuple(f"_c{position}" for position in range(len(names)))
-    # The last record may be cut off.
     rows = [record for record in records[at + 1 :] if record.filled]
-    is_certain = is_complete and len(rows) > 1
+    is_certain = is_complete and len(rows) > 1  # The last row may be cut off.
     first_row = rows[0].cells if rows else names
-    named = max(position for position, name in enumerate(names, 1) if name)
-    fits = len(first_row) >= named and not "".join(first_row[len(names) :]).strip()
+    fits = len(first_row) >= _up_to_last_name(names) and not "".join(first_row[len(names) :]).strip()
     width = len(first_row) if fits else len(names)
     ends = {record.line_end for record in records[:-1] or records} - {""}
     line_end = "\n" if "\r" not in ends else "\r" if len(ends) == 1 else None

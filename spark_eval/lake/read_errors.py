@@ -18,11 +18,15 @@ QUOTE_FIX = (
 
 _START, _VALUE, _END = "<spark_eval>", "<value>", "</spark_eval>"
 _SHOWN_CHARACTERS = 60
-_URI = r"[a-z][a-z0-9+.-]*:/[^\s;,]*[^\s;,.]"
+_SCHEME = r"[a-z][a-z0-9+.-]*:/"
+# Spark's versions differ in what follows the name, and in whether its spaces are escaped.
+_FILE = rf"({_SCHEME}.*?)(?:; isDirectory|\.? +SQLSTATE|\. +[A-Z]| does not exist|\.?$)"
 _UNREADABLE = re.compile(
-    rf"(?:while reading (?:\w+ )?file|read footer for file|be converted in file):? (?:\w+\{{path=)?({_URI})"
+    r"(?:while reading (?:\w+ )?file|read footer for file|be converted in file|Malformed ORC file):? "
+    rf"(?:\w+\{{path=)?{_FILE}",
+    re.MULTILINE,
 )
-_MISSING = re.compile(rf"FileNotFoundException: (?:File |No such file or directory: )?({_URI})")
+_MISSING = re.compile(rf"FileNotFoundException: (?:File |No such file or directory: )?{_FILE}", re.MULTILINE)
 _BAD_QUOTE = re.compile(r"Unescaped quote character.*?line=(\d+)", re.DOTALL)
 _BAD_JSON = re.compile(r"MALFORMED_RECORD_IN_PARSING|Malformed records are detected|INVALID_JSON_RECORD_TYPE")
 _BAD_VALUE = re.compile(
@@ -60,8 +64,12 @@ def explain_read_errors(source: str = "the input") -> Iterator[None]:
 
 
 def _explain(message: str, source: str) -> str | None:
-    if ours := re.search(f"{_START}(.*?){_VALUE}(.*?){_END}", message, re.DOTALL):
-        return re.sub(_URI, lambda uri: shown(uri[0]), ours[1]) + f" It reads {listed([ours[2].strip()])}."
+    # A printed query plan holds the marks too, but with commas between the pieces.
+    if ours := re.search(f"{_START}(?!,)(.*?){_VALUE}(.*?){_END}", message, re.DOTALL):
+        return (
+            re.sub(rf"{_SCHEME}\S+", lambda uri: shown(uri[0]), ours[1])
+            + f" It reads {listed([ours[2].strip()])}."
+        )
     named = _UNREADABLE.search(message) or _MISSING.search(message)
     file = shown(named[1]) if named else source
     if quote := _BAD_QUOTE.search(message):
@@ -79,11 +87,11 @@ def _explain(message: str, source: str) -> str | None:
             f"In {file}, the column {listed([column[1] if column else '?'])} has another type than in the "
             "other files. Write them all with one schema."
         )
-    if named or "Malformed ORC file" in message:
+    if named:
         return damaged(file, _reason(message))
     if value := _BAD_VALUE.search(message):
         return (
-            f"A row cannot be worked out: {ascii(value[1])[1:-1]}. Correct the row, or allow for it in "
+            f"A row cannot be worked out: {_printable(value[1])}. Correct the row, or allow for it in "
             "`where`, `value` or `date_format`; try_cast and try_divide give NULL instead of failing."
         )
     return None
@@ -96,4 +104,8 @@ def damaged(file: str, reason: str = "") -> str:
 def _reason(message: str) -> str:
     """What the innermost exception says."""
     causes = re.findall(r"Caused by: [\w.$]+: (.+)", message)
-    return f" ({ascii(shown(causes[-1])[:200])[1:-1].rstrip('. ')})" if causes else ""
+    return f" ({_printable(shown(causes[-1]))})" if causes else ""
+
+
+def _printable(text: str) -> str:
+    return "".join(filter(str.isprintable, text[:300])).rstrip(". ")

@@ -2,6 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, NamedTuple
@@ -37,6 +38,7 @@ class Listing:
     partition_keys: list[str]
     everything: DataFrame  # a row per file that `pattern` matches
     has_notes: bool  # whether that includes files that are not data
+    is_streamed: bool  # whether a streaming query's log says which files count
 
     def reader(self, **options: Any) -> DataFrameReader:
         return self.spark.read.options(**self.options).options(**options)
@@ -47,7 +49,7 @@ class Listing:
         """Read `files`, by default all of them."""
         files = files or self.files
         reader = self.reader(**options) if schema is None else self.reader(**options).schema(schema)
-        with while_listing(self.spark):
+        with nullcontext() if self.is_streamed else while_listing(self.spark):
             if len(files) == len(self.files) and not self.has_notes:
                 return reader.load(self.pattern, kind)
             if self.partition_keys:
@@ -123,6 +125,10 @@ def list_files(spark: SparkSession, path: str, options: dict[str, str]) -> Listi
     if everything is None:
         raise SparkEvalError(f"The path {path!r} does not exist. Check its spelling and the working folder.")
     found = everything.inputFiles()
+    is_streamed = len(found) > 1 and exists(spark, f"{pattern}/_spark_metadata", options)
+    if is_streamed:
+        everything = spark.read.options(**options).load(pattern, "binaryFile")
+        found = everything.inputFiles()
     if not found and re.search(r"(^|/)[_.][^/]*\.\w+$", path):
         return list_files(spark, *_mounted(spark, path, options))
     files = sorted(file for file in found if len(found) == 1 or not _NOTES.search(file))
@@ -139,7 +145,8 @@ def list_files(spark: SparkSession, path: str, options: dict[str, str]) -> Listi
             f"The files in {path!r} do not all lie in partition folders, so Spark would skip some: "
             f"{listed(map(shown, by_keys.values()))}. Move the stray ones."
         )
-    return Listing(spark, pattern, options, files, list(*by_keys), everything, len(files) < len(found))
+    has_notes = len(files) < len(found)
+    return Listing(spark, pattern, options, files, list(*by_keys), everything, has_notes, is_streamed)
 
 
 def _list(spark: SparkSession, pattern: str, options: dict[str, str]) -> DataFrame | None:

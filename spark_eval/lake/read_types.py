@@ -101,7 +101,7 @@ def _readings(frame: DataFrame, name: str, uses: Uses) -> list[Column]:
     truth = F.when(F.lower(text).isin(*_TRUE), True).when(F.lower(text).isin(*_FALSE), False)
     boolean = _or_refuse(truth, name, "true or false")
     if not sample:
-        return [text, _number(name, sample), boolean][uses.as_number(name) :]
+        return [F.lit(None)]
     numeric = _most(~np.isnan(_numbers(sample)))
     if _most([looks_like_date(value) for value in sample]) and (uses.as_date(name) or not numeric):
         return _dates(frame, name, sample)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
@@ -116,7 +117,7 @@ def _open(
     return frame, retyped
 
 
-def _json_options(listing: Listing) -> dict[str, str]:
+def _json_options(listing: Listing) -> dict[str, Any]:
     """One object per line, or one array of objects per file."""
     starts = [head.content.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] for head in listing.heads(listing.files, 64)]
     # With multiLine, Spark would read only the first line of JSON Lines.
