@@ -25,7 +25,7 @@ def outside_environment():
     return kept | {"SPARK_LOCAL_IP": "127.0.0.1"}
 
 
-def bare_machine(folder):
+def bare_machine(folder, also=()):
     """Make its Python in `folder` and return its process environment.
 
     The libraries are links into the running environment, so they have its versions and cost no download.
@@ -33,7 +33,7 @@ def bare_machine(folder):
     venv.create(folder, symlinks=True)
     packages = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
     for library in distributions():
-        if library.name in PROVIDED:
+        if library.name in {*PROVIDED, *also}:
             for name in {file.parts[0] for file in library.files} - {"..", "__pycache__"}:
                 (packages / name).symlink_to(library.locate_file(name))
     environment = outside_environment()

@@ -10,6 +10,7 @@ from pyspark.sql import SparkSession
 
 from spark_eval.counting.sizes import SIZES
 from tests.platforms.servers import LOOPBACK, QUICK_START, connect_server, standalone_cluster
+from tests.submit.machine import bare_machine
 
 PLATFORM = os.environ.get("SPARK_EVAL_PLATFORM", "local")
 ONLY_ON = {"test_connect.py": "connect", "test_cluster.py": "cluster"}
@@ -21,6 +22,12 @@ def spark(request):
     # Asked for from here, "spark" is the local session that this fixture overrides.
     fixtures = {"local": "spark", "connect": "connect_session", "cluster": "cluster_session"}
     return request.getfixturevalue(fixtures[PLATFORM])
+
+
+@pytest.fixture(scope="session")
+def machine(tmp_path_factory):
+    """The servers have SciPy, for `empc`."""
+    return bare_machine(tmp_path_factory.mktemp("python"), also=["scipy"])
 
 
 @pytest.fixture(scope="session")

@@ -5,13 +5,14 @@ import pytest
 from tests.platforms.deployment_page import example
 from tests.platforms.yarn.cluster import yarn_cluster
 from tests.submit.churn import DAYS, assert_stored_aucs, churn_rows, lay_out_daily_job, stored
-from tests.submit.machine import lay_out_release, run
+from tests.submit.machine import bare_machine, lay_out_release, run
 
 ROWS = churn_rows()
 
 
 @pytest.fixture(scope="module")
-def yarn(tmp_path_factory, machine):
+def yarn(tmp_path_factory):
+    machine = bare_machine(tmp_path_factory.mktemp("python"))
     with yarn_cluster(tmp_path_factory.mktemp("yarn"), machine) as environment:
         yield environment
 

@@ -1,1 +1,0 @@
-from tests.submit.conftest import machine  # noqa: F401 (a fixture)
