@@ -73,7 +73,7 @@ def read_checks(checks: DataFrame | None, day: date | None) -> Checks:
     if checks is None:
         return Checks()
     relevant = checks.where(equals("eval_date", day) | equals("status", "failed"))
-    rank = F.array_position(F.array(*map(F.lit, _STATUSES)), F.col("status"))
+    rank = F.coalesce(*(F.when(equals("status", status), at) for at, status in enumerate(_STATUSES)))
     ranked = relevant.drop("evaluation", "run_id").withColumn("rank", rank)
     order = ["-eval_date", "rank", "check", "value", "slice_value", "class_label", "threshold"]
     found = Fetched(ranked, order, MOST_CHECKS)

@@ -67,7 +67,10 @@ def _precision_recall(facts: Facts, series: Sequence[Series]) -> Chart:
         # Steps, as in average precision: a straight line between two points claims too much.
         steps = {"color": colour, "width": 2, "shape": "vh"}
         detail = hover + "<br>Threshold %{customdata}"
-        lines += line(_points(each), "tpr", "precision", each.name, colour, detail, line=steps)
+        points = _points(each)
+        # The first step reaches back to recall 0, where precision itself is undefined.
+        start = [row | {"tpr": 0.0} for row in points[1:2] if row["tpr"]]
+        lines += line(start + points, "tpr", "precision", each.name, colour, detail, line=steps)
         dots += dot(each.operating, "recall", "precision", each.name, colour, hover)
     traces = lines + dots
     if (chance := facts.card["prevalence"].value) is not None:
@@ -174,7 +177,9 @@ def heat_map(classes: Classes) -> Chart:
         "ticktext": [literal(shown(label, 16)) for label in labels],
     }
     layout = {
-        "xaxis": axis("Predicted", showgrid=False, **ticks),
+        "xaxis": axis(
+            "Predicted", showgrid=False, autotickangles=[0, -45, -90], ticklabeloverflow="allow", **ticks
+        ),
         "yaxis": axis("Actual", showgrid=False, autorange="reversed", **ticks),
         "height": max(340, 130 + 17 * len(labels)),
     }

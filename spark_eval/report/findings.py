@@ -67,7 +67,7 @@ def _mistakes(facts: Facts, label: str) -> Iterator[str]:
         )
         yield f"The model missed {amount(fn)} of {positives} ({percent(fn / (tp + fn))})."
     if not tp + fp:
-        yield "It flagged nobody." if facts.is_churn else "It flagged no row."
+        yield f"The model flagged {'nobody' if facts.is_churn else 'no row'}."
     elif facts.is_churn:
         offers, share = counted(tp + fp, "offer"), percent(fp / (tp + fp))
         yield f"Of {offers}, {amount(fp)} would be wasted on customers who stayed ({share})."

@@ -37,7 +37,7 @@ def axis(title: str, tickformat: str = "", **more: Any) -> Spec:
 
 
 def share_axis(title: str) -> Spec:
-    return axis(title, ".0%", range=[-0.02, 1.02], hoverformat=".1%")
+    return axis(title, ".0%", range=[-0.035, 1.035], hoverformat=".1%")
 
 
 def line(

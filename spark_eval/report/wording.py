@@ -1,6 +1,7 @@
 """How numbers, metrics and the user's own text are written, the same in the terminal and on the page."""
 
 import json
+import math
 import re
 from contextlib import suppress
 
@@ -82,6 +83,8 @@ def title(metric: str) -> str:
 
 
 def title_at(metric: str, threshold: float | None) -> str:
+    if threshold == math.inf:
+        return f"{title(metric)}, flagging nobody"
     return title(metric) if threshold is None else f"{title(metric)} at {cutoff(threshold)}"
 
 
