@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from pyspark.version import __version__
+
 from spark_eval.errors import SparkEvalError
 
 # Each format is built against one line of Spark. The newest entry that is not newer than PySpark applies.
@@ -36,8 +38,7 @@ def session_settings(formats: Iterable[str], spark_version: str | None = None) -
     needed = sorted({name.lower() for name in formats} & _PACKAGES.keys())
     if not needed:
         return {}
-    if spark_version is None:
-        from pyspark import __version__ as spark_version
+    spark_version = spark_version or __version__
     return {
         "spark.jars.packages": ",".join(_package(name, spark_version) for name in needed),
         "spark.sql.extensions": ",".join(_EXTENSIONS[name] for name in needed),

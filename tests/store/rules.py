@@ -9,8 +9,15 @@ from spark_eval.tables import STORED_TABLES
 from tests.store.sample import all_contents, contents, days, sample_table, write
 
 
-def a_rerun_replaces_its_own_name_and_dates(spark, output):
+def session_settings(spark):
     settings = dict(spark.sql("SET").collect())
+    # Delta reports each commit through this key.
+    settings.pop("spark.databricks.delta.lastCommitVersionInSession", None)
+    return settings
+
+
+def a_rerun_replaces_its_own_name_and_dates(spark, output):
+    settings = session_settings(spark)
     store = Store(spark, output)
     assert store.names() == []
     write(store, spark, "churn", days(1, 2, 3, 4), "old", comparisons=[])
@@ -29,8 +36,7 @@ def a_rerun_replaces_its_own_name_and_dates(spark, output):
         written = sample_table(spark, table, "churn-2", days(2), "other")
         assert_df_equality(store.read(table, "churn-2"), written, ignore_nullable=True)
     assert contents(store.read("metrics", "unknown")) == []
-    changed = set(dict(spark.sql("SET").collect()).items()) ^ set(settings.items())
-    assert not changed, changed
+    assert session_settings(spark) == settings
 
 
 def runs_on_other_dates_may_overlap(spark, output):

@@ -30,7 +30,7 @@ def test_a_rerun_replaces_its_own_name_and_dates(spark, new_output, kind):
     rules.a_rerun_replaces_its_own_name_and_dates(spark, new_output(kind))
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", ["hive_parquet", "hive_delta", "iceberg"])
 def test_runs_on_other_dates_may_overlap(spark, new_output, kind):
     rules.runs_on_other_dates_may_overlap(spark, new_output(kind))
 

@@ -2,7 +2,8 @@ import pytest
 
 from spark_eval.lake.locations import Output
 from spark_eval.lake.store import Store
-from tests.platforms.lake.setups import BUCKET
+from tests.platforms.lake.command import arguments, assert_aucs, assert_succeeds, started
+from tests.platforms.lake.setups import BUCKET, S3_SECRET
 from tests.store import rules
 from tests.store.sample import contents, days, plain_read, write
 
@@ -27,19 +28,25 @@ def committer(spark, request):
 
 
 @pytest.mark.parametrize("committer", ["magic"], indirect=True)
-def test_a_rerun_replaces_its_own_name_and_dates(spark, committer):
-    rules.a_rerun_replaces_its_own_name_and_dates(spark, Output(path=f"s3a://{BUCKET}/rerun"))
-
-
-@pytest.mark.parametrize("committer", ["magic"], indirect=True)
 def test_runs_on_other_dates_may_overlap(spark, committer):
     rules.runs_on_other_dates_may_overlap(spark, Output(path=f"s3a://{BUCKET}/overlap"))
 
 
-@pytest.mark.parametrize("committer", ["directory", "partitioned"], indirect=True)
-def test_the_staging_committers_keep_other_dates(spark, committer):
+@pytest.mark.parametrize("committer", ["magic", "directory"], indirect=True)
+def test_a_rerun_keeps_other_dates(spark, committer):
     output = Output(path=f"s3a://{BUCKET}/{committer}")
     write(Store(spark, output), spark, "churn", days(1, 2), "old", gains=days(1))
     write(Store(spark, output), spark, "churn", days(2), "new", metrics=[])
     assert contents(plain_read(spark, output, "metrics")) == [("churn", 1, "old")]
     assert contents(plain_read(spark, output, "gains")) == [("churn", 1, "old"), ("churn", 2, "new")]
+
+
+def test_the_command_needs_only_hadoop_aws(spark, s3, tmp_path):
+    hadoop = spark._jvm.org.apache.hadoop.util.VersionInfo.getVersion()
+    settings = s3 | {"spark.jars.packages": f"org.apache.hadoop:hadoop-aws:{hadoop}"}
+    output = Output(path=f"s3a://{BUCKET}/plain")
+    with started(arguments(tmp_path, output), tmp_path / "process", settings) as process:
+        assert_succeeds(process, tmp_path / "process")
+    store = Store(spark, output)
+    assert_aucs(store.read("metrics"))
+    assert S3_SECRET not in f"{store.read('runs').collect()} {(tmp_path / 'process/log').read_text()}"

@@ -1,0 +1,80 @@
+"""The command line in a process of its own, over three days of scores."""
+
+import glob
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from tests.platforms.lake.setups import QUICK_START
+from tests.store.sample import days
+from tests.submit.churn import churn_rows, write_parquet
+
+DAYS = days(1, 2, 3)
+ROWS = churn_rows(600).assign(score_date=DAYS * 200)
+_PATIENCE_SECONDS = 600
+
+
+def arguments(folder, output):
+    """Writes the scores to `folder`, and returns the arguments that evaluate them into `output`."""
+    scores = write_parquet(ROWS, folder / "scores")
+    place = ["--output", output.path] if output.path else ["--database", output.database]
+    columns = ["--label", "churned", "--score", "p_churn", "--date-column", "score_date"]
+    return ["run", "--name", "churn", "--input", scores, *columns, *place, "--output-format", output.format]
+
+
+@contextmanager
+def started(argv, folder, settings=None):
+    """The running command. On leaving, whatever is left of it is killed: Python, the JVM and the workers."""
+    folder.mkdir(exist_ok=True)
+    lines = [f"{key} {value}\n" for key, value in (QUICK_START | (settings or {})).items()]
+    (folder / "spark-defaults.conf").write_text("".join(lines))
+    with (folder / "log").open("w") as log:
+        process = subprocess.Popen(
+            [sys.executable, "-m", "spark_eval", *argv],
+            cwd=folder,
+            env=os.environ | {"SPARK_CONF_DIR": str(folder)},
+            stdout=log,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def assert_succeeds(process, folder):
+    assert process.wait(_PATIENCE_SECONDS) == 0, (folder / "log").read_text()
+
+
+def kill_at(pattern, argv, folder, settings=None):
+    """Run the command, and `kill -9` it as soon as the files that match `pattern` change."""
+
+    def files():
+        return set(glob.glob(pattern, recursive=True, include_hidden=True))  # noqa: PTH207 (folders vanish)
+
+    before = files()
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    with started(argv, folder, settings) as process:
+        while files() == before:
+            assert process.poll() is None, (folder / "log").read_text()
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+    assert process.returncode == -signal.SIGKILL
+
+
+def assert_aucs(metrics, dates=DAYS):
+    rows = metrics.where("metric = 'roc_auc'").orderBy("eval_date").collect()
+    assert [row.eval_date for row in rows] == dates
+    expected = [
+        roc_auc_score(*ROWS[ROWS.score_date == day][["churned", "p_churn"]].T.values) for day in dates
+    ]
+    assert [row.value for row in rows] == pytest.approx(expected, abs=1e-9)

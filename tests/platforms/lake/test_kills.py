@@ -1,0 +1,90 @@
+"""Real processes: killed part of the way through, or running side by side."""
+
+import pytest
+
+from spark_eval.job.cli import run_command
+from spark_eval.lake.locations import Output
+from spark_eval.lake.store import Store
+from spark_eval.tables import STORED_TABLES
+from tests.platforms.lake.command import DAYS, arguments, assert_aucs, assert_succeeds, kill_at, started
+from tests.platforms.lake.setups import iceberg_catalog
+from tests.store.sample import all_contents, contents, plain_read
+
+LATER_DAYS = ["--from", "2027-03-02", "--to", "2027-03-03"]
+CATCH_UP = ["--as-of", "2027-03-04"]
+
+# The files whose change is the moment to kill.
+MOMENTS = {
+    "parquet": [
+        "runs/*/eval_date=2027-03-02/*.parquet",  # the old runs are being withdrawn
+        "metrics/**/*.parquet",  # the first rows are staged
+        "gains/*/eval_date=2027-03-03/*.parquet",  # a table's commit has begun
+        "runs/.*/**/eval_date=2027-03-03",  # all is written but `runs`
+    ],
+    "delta": ["metrics/**/*.parquet", "gains/_delta_log/*.json"],
+    "iceberg": ["gains/metadata/v*.metadata.json"],
+}
+
+
+def on_day(rows, day):
+    return [run_id for _, row_day, run_id in rows if row_day == day]
+
+
+def assert_complete_days_are_whole(found, original):
+    for _, day, run_id in found["runs"]:
+        for table in STORED_TABLES:
+            assert on_day(found[table], day) == [run_id] * len(on_day(original[table], day)), (table, day)
+    for table in STORED_TABLES:
+        assert on_day(found[table], 1) == on_day(original[table], 1), table
+
+
+@pytest.mark.parametrize("format_name", MOMENTS)
+def test_a_killed_rerun_harms_no_other_date_and_the_next_run_heals_it(spark, home, tmp_path, format_name):
+    if format_name == "iceberg":
+        root, output = home / "iceberg/killed", Output(database="ice.killed", format="iceberg")
+    else:
+        root, output = tmp_path / "out", Output(path=str(tmp_path / "out"), format=format_name)
+    settings = iceberg_catalog(home) if format_name == "iceberg" else {}
+    argv = arguments(tmp_path, output)
+    assert run_command(argv) == 0
+    original = all_contents(spark, output)
+
+    days_left = []
+    for moment in MOMENTS[format_name]:
+        kill_at(f"{root}/{moment}", [*argv, *LATER_DAYS], tmp_path / "process", settings)
+        visible = contents(Store(spark, output).read("metrics"))
+        found = all_contents(spark, output)
+        assert_complete_days_are_whole(found, original)
+        assert set(visible) == set(found["runs"])
+        days_left.append(len(found["runs"]))
+
+        assert run_command([*argv, *CATCH_UP]) == 0
+        assert_complete_days_are_whole(all_contents(spark, output), original)
+        assert_aucs(Store(spark, output).read("metrics"))
+    assert min(days_left) == 1, "no kill came while the tables were being written"
+
+
+def test_a_killed_first_run_into_a_hive_catalog_is_healed(spark, tmp_path):
+    """The metastore is the processes' own, since an embedded one serves one JVM at a time."""
+    folder = tmp_path / "process"
+    tables = folder / "spark-warehouse/ml_eval.db"
+    argv = [*arguments(tmp_path, Output(database="ml_eval")), *CATCH_UP]
+    kill_at(f"{tables}/metrics/*/eval_date=*/*.parquet", argv, folder)
+    with started(argv, folder) as process:
+        assert_succeeds(process, folder)
+    assert_aucs(Store(spark, Output(path=str(tables))).read("metrics"))
+
+
+@pytest.mark.parametrize("format_name", ["parquet", "delta"])
+def test_two_processes_write_other_dates_at_once(spark, tmp_path, format_name):
+    """For Delta, this also shows that a local run needs no setting but the format."""
+    output = Output(path=str(tmp_path / "out"), format=format_name)
+    argv = arguments(tmp_path, output)
+    with (
+        started([*argv, "--date", str(DAYS[0])], tmp_path / "first") as first,
+        started([*argv, *LATER_DAYS], tmp_path / "second") as second,
+    ):
+        assert_succeeds(first, tmp_path / "first")
+        assert_succeeds(second, tmp_path / "second")
+    assert_aucs(plain_read(spark, output, "metrics"))
+    assert_aucs(Store(spark, output).read("metrics"))
