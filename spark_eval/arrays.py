@@ -16,7 +16,8 @@ TOLERANCE = 1e-12
 def ratio(numerator: Any, denominator: Any) -> Array:
     """NaN, which is stored as NULL, where the denominator is 0."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(denominator == 0, np.nan, np.divide(numerator, denominator))
+        quotient = np.asarray(np.divide(numerator, denominator))
+    return quotient if np.all(denominator) else np.where(denominator == 0, np.nan, quotient)
 
 
 def take(columns: Columns, which: Any) -> Columns:

@@ -14,6 +14,7 @@ from pyspark.sql import functions as F
 
 from spark_eval.counting.engine import Pieces, count, surveyed
 from spark_eval.counting.plan import make_plan
+from spark_eval.counting.repeats import MOST_HASHES, repeated_hashes
 from spark_eval.counting.sizes import SIZES
 from spark_eval.errors import SparkEvalError, first_line, listed
 from spark_eval.options import Options
@@ -25,6 +26,8 @@ from spark_eval.settings import load
 from spark_eval.tables import WHOLE_TABLE
 
 log = logging.getLogger("spark_eval")
+
+_NO_SCIPY = "`empc` needs SciPy: install it on the driver and the workers."
 
 
 def evaluate(df: DataFrame, **options: Any) -> Result:
@@ -80,12 +83,20 @@ def evaluate_dates(
         surveyed(sent, layout, sizes, stop_at_limit=not skip_refused) as (chunks, census),
     ):
         refusing = not skip_refused and any(unit.over_limit for unit in census.units.values())
-        duplicates = {} if refusing else duplicate_keys(canonical, layout)
+        duplicates = {}
+        if options.id and not refusing:
+            rows = sum(unit.rows["rows_read"] for unit in census.units.values())
+            # Two keys can share a hash, so the keys themselves have the last word.
+            if hashes := repeated_hashes(chunks, rows, sizes):
+                duplicates = duplicate_keys(canonical, layout, hashes if len(hashes) < MOST_HASHES else None)
         verdict = judge(census, layout, duplicates, skip_refused=skip_refused)
         pieces = Pieces(frame.sparkSession)
         if verdict.accepted:
             progress(f"Counting {sum(audit.rows_evaluated for audit in verdict.audits.values()):,} rows")
-            pieces = count(chunks, make_plan(census, verdict.accepted, layout, sizes), sizes)
+            plan = make_plan(census, verdict.accepted, layout, sizes)
+            if not (plan.is_small or census.workers_have_scipy):
+                raise SparkEvalError(_NO_SCIPY)
+            pieces = count(chunks, plan, sizes)
     models = sorted({model for _, model in verdict.accepted if model is not None}) or list(layout.models)
     result = Result(pieces, verdict, models, options)
     if verdict.accepted and layout.scores:
@@ -95,7 +106,7 @@ def evaluate_dates(
 
 def _require_scipy(options: Options) -> None:
     if options.empc and not find_spec("scipy"):
-        raise SparkEvalError("`empc` needs SciPy: install it on the driver and the workers.")
+        raise SparkEvalError(_NO_SCIPY)
 
 
 @contextmanager

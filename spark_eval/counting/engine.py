@@ -9,18 +9,19 @@ import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
 
 from spark_eval.counting.finishing import build_table, kinds_needed
 from spark_eval.counting.local_frames import local_frame
 from spark_eval.counting.merging import merge_ranges
 from spark_eval.counting.messages import (
+    Kind,
     Message,
     collect,
     deliver,
     first_stage,
     in_python,
     narrow_rows,
+    only,
     receive,
     stage,
 )
@@ -48,7 +49,7 @@ class Pieces:
         batches = []
         if roster and held is not None and (kinds := kinds_needed(name, roster)):
             if not isinstance(held, list):
-                needed = held.where(F.col("kind").isin(kinds))
+                needed = only(held, *kinds)
                 return in_python(needed, lambda parts: build_table(receive(parts), name, roster), ddl(schema))
             batches = list(build_table((message for message in held if message.kind in kinds), name, roster))
         return local_frame(self._spark, pa.Table.from_batches(batches, arrow_schema(schema)), schema)
@@ -86,7 +87,9 @@ def surveyed(
 
 
 def count(chunks: DataFrame, plan: Plan, sizes: Sizes) -> Pieces:
-    frame = stage(chunks, partial(sort_chunks, plan=plan))
+    frame = stage(
+        only(chunks, Kind.CHUNK, Kind.CENSUS).coalesce(plan.sort_tasks), partial(sort_chunks, plan=plan)
+    )
     lean = replace(plan, cell_of={}, class_of={}, fingerprints={})
     for again in (False, True)[: min(plan.roster.models, 2)]:
         merge = partial(merge_ranges, plan=lean, batch_scores=sizes.chunk_scores, again=again)

@@ -31,13 +31,12 @@ _FROM_TOTALS: dict[str, Callable[[Totals], Rows | None]] = {
 }
 
 
-def kinds_needed(table: str, roster: Roster) -> list[int]:
+def kinds_needed(table: str, roster: Roster) -> list[Kind]:
     """Nothing, if the table is empty for this problem."""
     needs_scores = table not in ("metrics", "confusion_matrix")
     if (needs_scores and not roster.ranked_classes) or (table == "comparisons" and roster.models == 1):
         return []
-    kinds = [Kind.POINTS] if table == "roc_points" else [Kind.BLOCK, Kind.PIECES, Kind.HULLS, Kind.CONFUSION]
-    return list(map(int, kinds))
+    return [Kind.POINTS] if table == "roc_points" else [Kind.BLOCK, Kind.PIECES, Kind.HULLS, Kind.CONFUSION]
 
 
 def build_table(messages: Iterable[Message], table: str, roster: Roster) -> Iterator[pa.RecordBatch]:

@@ -8,7 +8,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from spark_eval.arrays import Columns, Segments, stack
+from spark_eval.arrays import Array, Columns, Segments, stack
 from spark_eval.counting.messages import Kind, Message
 from spark_eval.counting.pairing import look_up
 from spark_eval.counting.plan import Plan
@@ -24,7 +24,7 @@ from spark_eval.metrics.steps import Steps
 def merge_ranges(
     messages: Iterable[Message], plan: Plan, batch_scores: int, *, again: bool
 ) -> Iterator[Message]:
-    """`again` is the second round of a paired test, in which challengers' rows visit the champion's ranges."""
+    """`again` is the second round of a paired test, when challengers' rows visit the champion's ranges."""
     steps = None
     for (address, kind), arrived in groupby(messages, attrgetter("address", "kind")):
         if kind == Kind.RUNS:
@@ -67,7 +67,7 @@ def _merge(messages: list[Message]) -> Steps | None:
     return Steps(curves, segments, keys, sums, *outside)
 
 
-def _interleave(pos: Runs, neg: Runs) -> tuple[Segments, np.typing.NDArray[np.float64], Columns]:
+def _interleave(pos: Runs, neg: Runs) -> tuple[Segments, Array, Columns]:
     """Both sides on one list of distinct scores."""
     place = neg.segments.search(neg.keys, pos.keys, pos.segments)
     alone = place == pos.segments.spread(neg.segments.ends)

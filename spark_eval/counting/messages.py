@@ -16,6 +16,8 @@ from pyspark import TaskContext, cloudpickle
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from spark_eval.counting.local_frames import is_connect
+
 # Spark hands Python 10,000 rows at a time whatever their size, so messages travel in parts of this size.
 _PART_BYTES = 8192
 _SCHEMA = "address int, kind int, serial bigint, part int, data binary"
@@ -34,6 +36,7 @@ class Kind(IntEnum):
     CONFUSION = 6
     POINTS = 7
     BLOCK = 8  # says only that a block exists: one whose slices are all unlabelled gets nothing else
+    KEYS = 9
 
 
 class Message(NamedTuple):
@@ -106,6 +109,10 @@ def receive(batches: Iterable[pa.RecordBatch]) -> Iterator[Message]:
     return assemble(stretches())
 
 
+def only(frame: DataFrame, *kinds: Kind) -> DataFrame:
+    return frame.where(F.col("kind").isin([int(kind) for kind in kinds]))
+
+
 def collect(frame: DataFrame) -> Iterator[Message]:
     return assemble(sorted(frame.collect(), key=itemgetter(0, 1, 2, 3)))
 
@@ -114,10 +121,10 @@ def in_python(
     frame: DataFrame, work: Callable[[Iterator[pa.RecordBatch]], Iterable[pa.RecordBatch]], schema: str
 ) -> DataFrame:
     # Our code travels with each task, so workers need neither the package nor the same version of it.
-    cloudpickle.register_pickle_by_value(sys.modules["spark_eval"])
+    cloudpickle.register_pickle_by_value(sys.modules["spark_eval"])  # type: ignore[no-untyped-call]
 
     def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        # Before each task Spark has Python reread the index of every archive once per folder imported from it,
+        # Before each task, Spark has Python reread an archive's index for every folder imported from it,
         # which takes 60 ms. These entries are only a cache, and come back when an import needs them.
         for path, finder in list(sys.path_importer_cache.items()):
             if isinstance(finder, zipimport.zipimporter):
@@ -165,7 +172,7 @@ def narrow_rows(spark: SparkSession) -> Iterator[None]:
     The setting belongs to this thread's jobs, not to the session, and yields to one that the user made.
     """
     key = "spark.sql.execution.arrow.maxBytesPerBatch"
-    if ".connect." in type(spark).__module__:
+    if is_connect(spark):
         yield
         return
     context = spark.sparkContext

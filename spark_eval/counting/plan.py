@@ -38,6 +38,7 @@ class Plan:
     class_of: dict[Unit, dict[str | None, int]]
     fingerprints: dict[int, int]
     ranges: Ranges
+    sort_tasks: int
     merge_tasks: int
     blocks: int
     is_small: bool
@@ -54,11 +55,11 @@ def make_plan(census: Census, accepted: dict[Unit, UnitClasses], layout: Layout,
     rankings = models * layout.ranked_classes
     budget = layout.options.max_roc_points
     matrix = classes**2 if classes <= DENSE_CLASSES else np.minimum(rows, classes**2)
-    fixed_rows = rankings * _FIXED_ROWS + models * (matrix + 20 * classes) + 0 * rows
+    fixed_rows = rankings * _FIXED_ROWS + models * (matrix + 20 * classes)
     fixed_rows += rankings * 22 * len(layout.options.thresholds or ())
     points = rankings * (np.minimum(rows, budget) if budget else rows)
     # Unthinned points never meet in a block: they stay with their range.
-    per_cell = int((fixed_rows + (points if budget else 0)).mean())
+    per_cell = int(np.mean(fixed_rows + (points if budget else 0)))
     roster = _roster(census, accepted, layout, cells, rows, max(sizes.block_rows // per_cell, 1))
 
     work = rankings * int((rows + _FIXED_SCORES).sum())
@@ -71,6 +72,7 @@ def make_plan(census: Census, accepted: dict[Unit, UnitClasses], layout: Layout,
         class_of={unit: found.index for unit, found in accepted.items()},
         fingerprints=census.fingerprints,
         ranges=ranges,
+        sort_tasks=2 + max(work, int(rows.sum())) // sizes.chunk_scores,
         merge_tasks=max(min(len(ranges), 2 + work // 200_000), blocks if not rankings else 1),
         blocks=blocks,
         is_small=int((fixed_rows + points).sum()) + _FIXED_ROWS * len(ranges) <= sizes.local_rows,

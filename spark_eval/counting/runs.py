@@ -96,7 +96,7 @@ class Runs:
 
 
 def combine(parts: Sequence[Runs], curves: Array) -> Runs:
-    """One stretch, not yet sorted, for each of `curves`, which must include all that the parts have rows of."""
+    """One stretch, not yet sorted, for each of `curves`, which must cover all the parts' rows."""
     weighted = any(part.side in part.columns for part in parts)
     rows = stack([{"": part.keys} | (part.weighted_columns if weighted else part.columns) for part in parts])
     held = np.concatenate([part.segments.lengths for part in parts])

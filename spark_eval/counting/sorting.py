@@ -30,8 +30,8 @@ def sort_chunks(messages: Iterable[Message], plan: Plan) -> Iterator[Message]:
 def _sort_chunk(chunk: Chunk, plan: Plan) -> Iterator[Message]:
     roster = plan.roster
     rows = dict(chunk["numbers"])
-    for role, (codes, names) in chunk["classes"].items():
-        slots = [plan.class_of.get(unit, {}).get(key, 0) for unit, key in names]
+    for role, (codes, keys) in chunk["classes"].items():
+        slots = [plan.class_of.get(unit, {}).get(key, 0) for unit, key in keys]
         rows[role] = narrow(np.array(slots), roster.classes).take(codes)
     if "weight" in rows:
         rows |= {name: sums * rows["weight"] for name, sums in rows.items() if name.startswith("money")}
@@ -42,7 +42,7 @@ def _sort_chunk(chunk: Chunk, plan: Plan) -> Iterator[Message]:
         predicted = scores.reshape(roster.models, roster.ranked_classes, -1).argmax(axis=1)
 
     for codes, names in chunk["slices"]:
-        cells, rank = np.unique([plan.cell_of.get(name, -1) for name in names], return_inverse=True)
+        cells, rank = np.unique(np.array([plan.cell_of.get(name, -1) for name in names]), return_inverse=True)
         order: Any = slice(None)
         lengths = np.array([len(codes)])
         if len(cells) > 1:
@@ -115,7 +115,7 @@ def _runs(rows: Columns, scores: Array, cells: Array, by_cell: Segments, plan: P
 
 
 def _by_range(runs: Runs, ranges: Ranges) -> Iterator[Message]:
-    """Each part of a cut curve also learns this chunk's sums above and below it, so no range waits for another."""
+    """A cut curve's parts also carry this chunk's sums above and below them, so no range needs another."""
     parts = dict(runs.cut(ranges))
     cut = [at for at in parts if ranges.is_part[at]]
     inside = {at: parts[at].totals() for at in cut}

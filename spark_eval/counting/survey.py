@@ -1,14 +1,16 @@
 """Stage 1, the only read of the input: audit the rows, and keep the evaluated ones as compact chunks."""
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.util import find_spec
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_eval.counting.messages import Kind, Message, assemble, collect, deliver, partition_id, stage
+from spark_eval.arrays import Array
+from spark_eval.counting.messages import Kind, Message, assemble, collect, deliver, only, partition_id, stage
 from spark_eval.counting.sizes import Sizes
 from spark_eval.options import Options
 from spark_eval.predictions.census import Census
@@ -29,10 +31,13 @@ def survey(
         census.add_units(found)
         if stop_at_limit and any(census.units[unit].over_limit for unit in found):
             break
+        if "key_hash" in table.column_names:
+            yield Message(partition, Kind.KEYS, table["key_hash"].drop_null().to_numpy())
         if chunk:
             mark += fingerprint(chunk)
             yield Message(partition, Kind.CHUNK, chunk)
     census.fingerprints[partition] = mark % 2**64
+    census.workers_have_scipy = not layout.options.empc or find_spec("scipy") is not None
     yield Message(partition, Kind.CENSUS, census.pack())
 
 
@@ -54,14 +59,15 @@ def fingerprint(chunk: Chunk) -> int:
     hashes = np.zeros(chunk["scores"].shape[1], np.uint64)
     spare = np.empty_like(hashes)
 
-    def mix(column: np.typing.NDArray[np.uint64]) -> None:
+    def mix(column: Array) -> None:
         np.multiply(np.bitwise_xor(hashes, column, out=hashes), _MIX, out=hashes)
         np.bitwise_xor(hashes, np.right_shift(hashes, np.uint64(29), out=spare), out=hashes)
 
     for numbers in (*chunk["scores"], *chunk["numbers"].values()):
         mix(numbers.view(np.uint64))
     # The label's codes tell the units apart too, so the whole table's are not needed.
-    for codes, names in (*chunk["classes"].values(), *chunk["slices"][1:]):
+    coded: list[tuple[Array, Sequence[object]]] = [*chunk["classes"].values(), *chunk["slices"][1:]]
+    for codes, names in coded:
         mix(np.array([zlib.crc32(repr(name).encode()) for name in names], np.uint64).take(codes))
     return int(hashes.sum())
 
@@ -75,7 +81,7 @@ def take_census(surveyed: DataFrame, options: Options, sizes: Sizes) -> Census:
             census.add_packed(message.body)
         return census
 
-    censuses = surveyed.where(F.col("kind") == int(Kind.CENSUS))
+    censuses = only(surveyed, Kind.CENSUS)
     few = F.col("address") < sizes.driver_censuses
     rows = censuses.where(few | (F.col("part") == 0)).withColumn("data", F.when(few, F.col("data"))).collect()
     if all(row.data is not None for row in rows):

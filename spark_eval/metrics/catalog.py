@@ -61,7 +61,7 @@ def _f_score(beta: float, description: str) -> Metric:
 
 
 def _balanced_accuracy(c: Counts) -> Array:
-    return (ratio(c.tp, c.tp + c.fn) + ratio(c.tn, c.tn + c.fp)) / 2
+    return np.asarray((from_counts("recall", c) + from_counts("specificity", c)) / 2)
 
 
 def _mcc(c: Counts) -> Array:

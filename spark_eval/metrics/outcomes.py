@@ -1,6 +1,7 @@
 """The sums that describe a set of rows, and the four outcomes of flagging some of them."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -27,11 +28,11 @@ class Counts:
 
     @property
     def total(self) -> Array:
-        total: Array = self.tp + self.fp + self.fn + self.tn
-        return total
+        return self.sum_of(OUTCOMES)
 
     def sum_of(self, outcomes: tuple[str, ...]) -> Array:
-        return np.asarray(sum(getattr(self, outcome) for outcome in outcomes))
+        summed: Array = reduce(np.add, (getattr(self, outcome) for outcome in outcomes))
+        return summed
 
 
 def squared(sums: Columns, side: str) -> Array:
@@ -46,8 +47,10 @@ def money(sums: Columns, outcome: str, value: Value) -> Array:
 
 def gain(sums: Columns, value: Value) -> Array:
     """What flagging these rows earns over leaving them alone."""
-    tp, fp, fn, tn = (money(sums, outcome, value) for outcome in OUTCOMES)
-    gained: Array = (tp - fn) + (fp - tn)
+    gained = np.zeros(sums["pos"].shape)
+    for outcome in OUTCOMES:
+        if getattr(value, outcome):
+            (np.add if outcome in FLAGGED else np.subtract)(gained, money(sums, outcome, value), out=gained)
     return gained
 
 

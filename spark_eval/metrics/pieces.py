@@ -27,13 +27,15 @@ def summarise(steps: Steps, roster: Roster) -> tuple[Columns, Columns | None]:
     corners = _Corners(steps)
     piece = {"curve": steps.curves}
     piece |= _threshold_bins(steps, roster)
-    piece |= _top_of_list(steps, weights, scores * weights, options)
     piece |= corners.ranking() | corners.optima(options)
     piece |= _losses(steps, scores, corners)
+    per_step = {"pos": steps.sums["pos"], "score": scores * weights}
     if options.value:
-        gains = steps.segments.running_sum(gain(steps.sums, options.value), gain(steps.above, options.value))
+        per_step["gain"] = gain(steps.sums, options.value)
+        gains = steps.segments.running_sum(per_step["gain"], gain(steps.above, options.value))
         scale = steps.segments.reduce(np.maximum, np.abs(gains), 0)
         piece["best gain"] = _best(gains, scores, steps.segments, scale)
+    piece |= _top_of_list(steps, weights, per_step, options)
     return piece, corners.hull() if options.empc else None
 
 
@@ -54,20 +56,16 @@ def campaign_sizes(totals: Array, options: Options) -> Array:
     return sizes
 
 
-def _top_of_list(steps: Steps, weights: Array, weighted_scores: Array, options: Options) -> Columns:
+def _top_of_list(steps: Steps, weights: Array, columns: Columns, options: Options) -> Columns:
     segments = steps.segments
     sizes = campaign_sizes(steps.positives + steps.negatives, options)
     order = np.argsort(sizes, axis=1, kind="stable")
     rising = np.take_along_axis(sizes, order, axis=1)
-    selected = steps.tp + steps.fp
-    cuts = segments.search_rows(selected, rising * REACHED)
+    cuts = segments.search_rows(steps.flagged, rising * REACHED)
     inside = cuts < segments.ends[:, None]
     last = np.minimum(cuts, segments.ends[:, None] - 1)
     # The step at the boundary is taken pro rata.
-    share = np.clip(1 - (selected[last] - rising) / weights[last], 0, 1) * inside
-    columns = {"pos": steps.sums["pos"], "score": weighted_scores}
-    if options.value:
-        columns["gain"] = gain(steps.sums, options.value)
+    share = np.clip(1 - (steps.flagged[last] - rising) / weights[last], 0, 1) * inside
     found = {
         f"sum top {name}": segments.sums_between(column, cuts)[:, :-1].cumsum(axis=1) + share * column[last]
         for name, column in columns.items()

@@ -1,5 +1,7 @@
 """Which points of a curve are stored. Thinning only drops points, and does not depend on the ranges."""
 
+from typing import Any
+
 import numpy as np
 
 from spark_eval.arrays import Array, Columns, ratio, stack, take
@@ -9,7 +11,7 @@ from spark_eval.metrics.steps import Steps
 
 
 def candidate_points(steps: Steps, roster: Roster) -> Columns:
-    """The points that thinning picks, and every point of a piece so short that its curve may need no thinning.
+    """The points that thinning picks, and all of a piece so short that its curve may need no thinning.
 
     `stands_for` counts the distinct scores behind each point, so that `thin` can tell.
     """
@@ -27,7 +29,7 @@ def candidate_points(steps: Steps, roster: Roster) -> Columns:
     points |= {"picked": picked[at], "stands_for": np.diff(at, prepend=-1).astype(np.int32)}
 
     top = np.flatnonzero(steps.above["pos"] + steps.above["neg"] == 0)
-    origin = {
+    origin: dict[str, Any] = {
         "curve": steps.curves[top],
         "threshold": np.inf,
         "tp": 0,
@@ -54,7 +56,7 @@ def _picks(steps: Steps, roster: Roster) -> Array:
         (steps.tp, above["pos"], steps.positives[:, None] * np.arange(1, along_tpr + 1) / max(along_tpr, 1)),
         (steps.fp, above["neg"], steps.negatives[:, None] * np.arange(1, along_fpr + 1) / (along_fpr + 1)),
         (
-            steps.tp + steps.fp,
+            steps.flagged,
             above["pos"] + above["neg"],
             (steps.positives + steps.negatives)[:, None]
             * rows ** (np.arange(along_list) / max(along_list, 1) - 1),

@@ -64,7 +64,7 @@ class Roster:
         return groups // (self.models * self.block_cells)
 
     def curve_blocks(self, curves: Array) -> Array:
-        return curves % self.cells // self.block_cells
+        return self.block_of(self.curve_parts(curves)[0])
 
     def block_groups(self, block: int) -> Array:
         cells = block * self.block_cells, min((block + 1) * self.block_cells, self.cells)

@@ -1,8 +1,6 @@
 """The exact counts at each distinct score, for the part of some curves that lies in one score range."""
 
-import numpy as np
-
-from spark_eval.arrays import Array, Columns, Segments
+from spark_eval.arrays import Array, Columns, Segments, ratio
 from spark_eval.metrics.outcomes import Counts
 
 
@@ -20,9 +18,9 @@ class Steps:
         self.below = below
         self.tp = segments.running_sum(sums["pos"], above["pos"])
         self.fp = segments.running_sum(sums["neg"], above["neg"])
-        self.last_tp, self.last_fp = self.tp[segments.ends - 1], self.fp[segments.ends - 1]
-        self.positives = self.last_tp + below["pos"]
-        self.negatives = self.last_fp + below["neg"]
+        self.flagged = self.tp + self.fp
+        self.positives = self.tp[segments.ends - 1] + below["pos"]
+        self.negatives = self.fp[segments.ends - 1] + below["neg"]
 
     def scores(self, at: Array | slice = slice(None)) -> Array:
         return 0.0 - self.keys[at]  # not -keys, which would give -0.0
@@ -35,7 +33,6 @@ class Steps:
 
 def placements(side: str, counts: Counts, sums: Columns) -> Array:
     """For a row of this side at each step, the share of the other side that it is ranked rightly against."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        if side == "pos":
-            return (counts.tn + sums["neg"] / 2) / (counts.tn + counts.fp)
-        return (counts.tp - sums["pos"] / 2) / (counts.tp + counts.fn)
+    if side == "pos":
+        return ratio(counts.tn + sums["neg"] / 2, counts.tn + counts.fp)
+    return ratio(counts.tp - sums["pos"] / 2, counts.tp + counts.fn)

@@ -1,5 +1,7 @@
 """Put the pieces of one block's curves together. Arrays here go by group, then by class."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from spark_eval.arrays import TOLERANCE, Array, Columns, stack, take
@@ -10,6 +12,19 @@ from spark_eval.metrics.outcomes import SIDES, Split
 from spark_eval.metrics.pieces import campaign_sizes
 from spark_eval.metrics.roster import Roster
 
+
+def _better(old: Array, new: Array) -> Array:
+    wins = np.isnan(old[:, 0]) | (new[:, 0] > old[:, 0] + TOLERANCE * np.maximum(np.abs(old[:, 0]), 1))
+    return np.where(wins[:, None], new, old)
+
+
+# By the first word of a figure's name.
+_COMBINE: dict[str, Callable[[Array, Array], Array]] = {
+    "sum": np.add,
+    "moments": pool_moments,
+    "max": np.maximum,
+    "best": _better,
+}
 _BEFORE_ANY = {"sum": 0.0, "moments": 0.0, "max": -np.inf, "best": np.nan}
 
 
@@ -31,7 +46,7 @@ class Totals:
         return groups - self.groups[0], slots
 
     def add_piece(self, piece: Columns) -> None:
-        """Pieces must come in the order of their ranges, so that the highest threshold wins a tie."""
+        """Pieces come in the order of their ranges, so the highest threshold wins a tie."""
         at = self._place(piece["curve"])
         for name, new in piece.items():
             if name == "curve":
@@ -39,14 +54,7 @@ class Totals:
             how = name.split()[0]
             if name not in self._figures:
                 self._figures[name] = np.full(self.shape + new.shape[1:], _BEFORE_ANY[how])
-            old = self._figures[name][at]
-            if how == "best":
-                better = np.isnan(old[:, 0]) | (new[:, 0] > old[:, 0] + TOLERANCE * np.abs(old[:, 0]).clip(1))
-                self._figures[name][at] = np.where(better[:, None], new, old)
-            else:
-                self._figures[name][at] = {"sum": np.add, "max": np.maximum, "moments": pool_moments}[how](
-                    old, new
-                )
+            self._figures[name][at] = _COMBINE[how](self._figures[name][at], new)
 
     def add_hull(self, hull: Columns) -> None:
         self._hulls.append(hull | {"curve": np.ravel_multi_index(self._place(hull["curve"]), self.shape)})
@@ -55,7 +63,7 @@ class Totals:
         self._entries = entries if self._entries is None else add_up(stack([self._entries, entries]))
 
     def figure(self, name: str, *trailing: int) -> Array:
-        """A block whose slices are all unlabelled gets no piece, so the caller gives the rest of the shape."""
+        """A block of unlabelled slices gets no piece, so the caller gives the rest of the shape."""
         if name in self._figures:
             return self._figures[name]
         return np.full(self.shape + trailing, _BEFORE_ANY[name.split()[0]])

@@ -126,7 +126,7 @@ def _limit_message(what: str | int, layout: Layout) -> str:
         subject = f"model column {options.model!r}"
     return (
         f"The {subject} has more than {options.max_slice_values:,} values. "
-        "If it is an id or a continuous column, group it first; otherwise raise `max_slice_values`."
+        "If it is an id or a continuous column, group it; otherwise raise `max_slice_values`."
     )
 
 

@@ -2,7 +2,7 @@
 
 from datetime import date
 from functools import reduce
-from operator import or_
+from operator import and_
 
 from pyspark.errors import AnalysisException, ParseException
 from pyspark.sql import Column, DataFrame
@@ -68,7 +68,9 @@ def canonical_frame(
     if excluded is not None:
         columns["excluded"] = F.coalesce(excluded, F.lit(False))
     if options.id:
-        columns["null_key"] = reduce(or_, (columns[f"id_{at}"].isNull() for at in range(len(options.id))))
+        ids = [columns[f"id_{at}"] for at in range(len(options.id))]
+        unit = [columns[name] for name in ("date", "model") if name in columns]
+        columns["key_hash"] = F.when(reduce(and_, (key.isNotNull() for key in ids)), F.xxhash64(*unit, *ids))
     if classes.assumed and isinstance(found["label"].type, T.BooleanType):
         columns["label"] = columns["label"].cast("byte")
     slot_columns = set()
@@ -85,7 +87,7 @@ def _simple(found: Found, name: str, role: str) -> Column:
     if isinstance(found.type, (*_TEXT, T.NullType)):
         return found.column.cast("string")
     allowed = (T.NumericType, T.BooleanType) + (() if role in ("label", "prediction") else _DATES)
-    if role == "id" or isinstance(found.type, allowed):
+    if isinstance(found.type, allowed) or (role == "id" and isinstance(found.type, T.BinaryType)):
         return found.column
     raise wrong_type(name, role, found.type, "text, a number or a boolean")
 

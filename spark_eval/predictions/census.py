@@ -59,6 +59,7 @@ class Census:
         self.options = options
         self.units: dict[Unit, UnitCensus] = {}
         self.fingerprints: dict[int, int] = {}  # of each input partition's evaluated rows
+        self.workers_have_scipy = True
 
     def add_units(self, units: dict[Unit, UnitCensus]) -> None:
         for unit, census in units.items():
@@ -67,8 +68,9 @@ class Census:
     def pack(self) -> dict[str, Any]:
         """Built-in types only, since workers cannot import our classes."""
         units = {unit: vars(census) for unit, census in self.units.items()}
-        return {"units": units, "fingerprints": self.fingerprints}
+        return {"units": units, "fingerprints": self.fingerprints, "scipy": self.workers_have_scipy}
 
     def add_packed(self, packed: dict[str, Any]) -> None:
         self.add_units({unit: UnitCensus(**fields) for unit, fields in packed["units"].items()})
         self.fingerprints |= packed["fingerprints"]
+        self.workers_have_scipy &= packed["scipy"]

@@ -8,14 +8,16 @@ import pyarrow as pa
 
 from spark_eval.arrays import Array, Columns
 from spark_eval.errors import SHOWN_VALUES
-from spark_eval.predictions.census import SPELLINGS_PER_CLASS, Slice, UnitCensus
-from spark_eval.predictions.coding import Coded, constant, cross, encode
+from spark_eval.predictions.census import Slice, UnitCensus
+from spark_eval.predictions.coded_rows import CodedRows
+from spark_eval.predictions.coding import Coded
 from spark_eval.predictions.faults import Faults
 from spark_eval.predictions.labels import is_number, tidy_label
 from spark_eval.predictions.layout import Layout, Unit
 from spark_eval.predictions.score_values import read_scores
 from spark_eval.tables import WHOLE_TABLE
 
+UNDECLARED = "not one of the classes"
 _PROBABILITY_SLACK = 1e-6
 
 
@@ -32,58 +34,23 @@ def audit_chunk(
     table: pa.Table, layout: Layout, sample_rate: float
 ) -> tuple[Chunk | None, dict[Unit, UnitCensus]]:
     columns = {name: table[name].combine_chunks() for name in table.column_names}
-    coded = _CodedRows(columns, layout)
-    if coded.units.size > layout.options.max_slice_values and "model" in columns:
-        models = np.unique(coded.date_of_unit, return_counts=True)[1].max()
-        if models > layout.options.max_slice_values:
-            days = set(coded.units.parts[0].unique().to_pylist())
-            return None, {(day, None): UnitCensus(over_limit={"model"}) for day in days}
+    coded = CodedRows(columns, layout)
+    if coded.has_too_many_models:
+        days = coded.units.parts[0].unique().to_pylist()
+        return None, {(day, None): UnitCensus(over_limit={"model"}) for day in days}
     units: list[Unit] = coded.units.values()
     refused = {at: UnitCensus(over_limit=limits) for at, limits in coded.over_limit().items()}
     if not refused:
         return _Auditor(columns, layout, coded, units).run(sample_rate)
     census = {units[at]: found for at, found in refused.items()}
-    rest = table.filter(~np.isin(coded.units.codes, list(refused)))
+    rest = table.filter(pa.array(~np.isin(coded.units.codes, list(refused))))
     chunk, others = audit_chunk(rest, layout, sample_rate) if len(rest) else (None, {})
     return chunk, census | others
 
 
-class _CodedRows:
-    """Units, and each unit's labels, predictions and slices, before any value is turned into an object."""
-
-    def __init__(self, columns: dict[str, pa.Array], layout: Layout) -> None:
-        self.options = options = layout.options
-        rows, zone = len(columns["label"]), options.timezone
-        stamp = pa.array([layout.stamp], pa.date32())
-        days = encode(columns["date"]) if "date" in columns else constant(rows, stamp)
-        models = encode(columns["model"], zone) if "model" in columns else constant(rows, pa.nulls(1))
-        self.units, self.date_of_unit = cross(days, models)
-        self.within_units: dict[str | int, tuple[Coded, Array]] = {
-            role: cross(self.units, encode(columns[role], zone))
-            for role in ("label", "prediction")
-            if role in columns
-        }
-        values = {name: encode(columns[f"slice_{at}"], zone) for at, name in enumerate(options.slice_columns)}
-        for position, key in enumerate(layout.slice_keys):
-            slices, unit_of = self.units, np.arange(self.units.size)
-            for name in key:
-                slices, parent = cross(slices, values[name])
-                unit_of = unit_of[parent]
-            self.within_units[position] = slices, unit_of
-
-    def over_limit(self) -> dict[int, set[str | int]]:
-        found: dict[int, set[str | int]] = {}
-        spellings = self.options.max_classes * SPELLINGS_PER_CLASS
-        for what, (_, unit_of) in self.within_units.items():
-            limit = spellings if isinstance(what, str) else self.options.max_slice_values
-            for unit in np.flatnonzero(np.bincount(unit_of) > limit).tolist():
-                found.setdefault(unit, set()).add(what)
-        return found
-
-
 class _Auditor:
     def __init__(
-        self, columns: dict[str, pa.Array], layout: Layout, coded: _CodedRows, units: list[Unit]
+        self, columns: dict[str, pa.Array], layout: Layout, coded: CodedRows, units: list[Unit]
     ) -> None:
         self.columns, self.layout, self.coded, self.units = columns, layout, coded, units
         self.census = [UnitCensus() for _ in units]
@@ -167,9 +134,9 @@ class _Auditor:
                 raw = self.columns.get(f"unread_{role}")
                 subject = f"{role} column {getattr(options, role)!r}"
                 self.faults.add(subject, cause, _mask(self.columns[role].is_null()), raw)
-        if "null_key" in self.columns:
+        if "key_hash" in self.columns:
             subject = f"id column {', '.join(map(repr, options.id))}"
-            self.faults.add(subject, "NULL", _mask(self.columns["null_key"]))
+            self.faults.add(subject, "NULL", _mask(self.columns["key_hash"].is_null()))
 
     def _count_rows(self, labelled: Array, weight: Array | None) -> tuple[Array | None, Array]:
         """Which rows are evaluated (None if all are), and which are only waiting for a label."""
@@ -187,9 +154,8 @@ class _Auditor:
             for unit in np.flatnonzero(per_unit).tolist():
                 self.census[unit].causes[cause] += int(per_unit[unit])
                 if fault.values is not None:
-                    values = (
-                        fault.values.filter(counts & (units.codes[fault.rows] == unit)).drop_null().unique()
-                    )
+                    own = pa.array(counts & (units.codes[fault.rows] == unit))
+                    values = fault.values.filter(own).drop_null().unique()
                     self.census[unit].examples[cause] = [
                         str(v) for v in values[: SHOWN_VALUES + 1].to_pylist()
                     ]
@@ -232,9 +198,6 @@ class _Auditor:
                 per_unit = Coded(unit_codes, len(self.units), ()).count(rows)
                 for unit in np.flatnonzero(per_unit).tolist():
                     self.census[unit].score_traits.add((model, trait))
-
-
-UNDECLARED = "not one of the classes"
 
 
 def _mask(column: pa.Array) -> Array:

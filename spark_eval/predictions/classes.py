@@ -10,7 +10,7 @@ from spark_eval.predictions.labels import LabelKeys, is_number, tidy_label
 from spark_eval.predictions.layout import Classes, Layout, Unit
 
 _ONE = "1"
-_DEFAULT_NEGATIVES = ({"0"}, {"-1"}, set())
+_DEFAULT_NEGATIVES: tuple[set[str], ...] = ({"0"}, {"-1"}, set())
 
 
 @dataclass(frozen=True)

@@ -21,9 +21,10 @@ class Coded:
 
     def count(self, where: Array | None = None, weights: Array | None = None) -> Array:
         """Rows, or their weights, per code."""
-        codes = self.codes if where is None else self.codes[where]
-        if weights is not None and where is not None:
-            weights = weights[where]
+        codes = self.codes
+        if where is not None and not where.all():
+            at = np.flatnonzero(where)
+            codes, weights = codes.take(at), None if weights is None else weights.take(at)
         if self.size == 1:
             return np.array([len(codes) if weights is None else weights.sum()])
         return np.bincount(codes, weights, self.size)

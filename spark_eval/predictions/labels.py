@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from decimal import Decimal
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]0*|\.\d+)?|\.\d+)", re.ASCII)
-_NOT_KNOWN = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
+NOT_KNOWN = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
@@ -29,7 +29,7 @@ class LabelKeys:
 
     def __init__(self, classes: Iterable[str] = (), also_declared: Iterable[str] = ()) -> None:
         tidy = {tidy_label(label) for label in classes}
-        self._not_known = _NOT_KNOWN - {label.casefold() for label in (*tidy, *also_declared)}
+        self._not_known = NOT_KNOWN - {label.casefold() for label in (*tidy, *also_declared)}
         # Classes that would share a key keep their own.
         sharing = Counter(map(self._loose, tidy))
         self._distinct = {label for label in tidy if sharing[self._loose(label)] > 1}

@@ -40,7 +40,7 @@ def assert_metrics(result, expected, where="true"):
     assert_approx_df_equality(found.orderBy("metric"), wanted, 1e-12)
 
 
-@pytest.mark.parametrize(("column", "counts"), enumerate([(1, 9, 0, 90), (990, 0, 5, 5)]))
+@pytest.mark.parametrize(("column", "counts"), [(0, (1, 9, 0, 90)), (1, (990, 0, 5, 5))])
 def test_count_metrics(spark, column, counts):
     tp, fn, fp, tn = counts
     result = run(spark, [1] * (tp + fn) + [0] * (fp + tn), [0.9] * tp + [0.1] * fn + [0.9] * fp + [0.1] * tn)

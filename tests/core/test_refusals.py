@@ -120,3 +120,13 @@ def test_a_refused_date_leaves_the_others_as_they_are_alone(spark):
     alone = evaluate(frames[4], **options)
     for name in alone.tables:
         assert result.tables[name].collect() == alone.tables[name].collect()
+
+
+@pytest.mark.parametrize(("key", "repeats"), [("id", 0), ("id % 5999", 1), ("id % 3000", 3000), ("7", 1)])
+def test_repeated_keys_across_partitions(spark, sizes, key, repeats):
+    sizes(chunk_scores=700, range_scores=2000)
+    df = spark.range(0, 6000, 1, 3).selectExpr("id % 2 y", "id / 6000 s", f"string({key}) k")
+    if repeats:
+        assert f"more than once: {repeats:,} of them" in refusal(df, id="k")
+    else:
+        assert figure(evaluate(df, label="y", score="s", id="k"), "rows") == 6000

@@ -1,0 +1,1 @@
+"""Speed against the targets. Run `make bench` on a machine that is doing nothing else."""

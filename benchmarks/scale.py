@@ -1,0 +1,39 @@
+"""Ten times the rows in a process of its own, to measure time and peak memory with a small driver."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from benchmarks.timing import all_tables, race, session, within
+
+
+def _peak_megabytes(process: int) -> float:
+    found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{process}/status").read_text())
+    return int(found[1]) / 1024 if found else 0.0
+
+
+def _descendants(process: int) -> list[int]:
+    tasks = Path(f"/proc/{process}/task").glob("*/children")
+    children = [int(child) for task in tasks for child in task.read_text().split()]
+    return [*children, *(more for child in children for more in _descendants(child))]
+
+
+def main(plain_path: str, large_path: str) -> None:
+    spark = session("2g")
+    plain, large = spark.read.parquet(plain_path), spark.read.parquet(large_path)
+    all_tables(plain)
+    (base,) = race(lambda: all_tables(plain))
+    driver_before = _peak_megabytes(os.getpid())
+    (seconds,) = race(lambda: all_tables(large), rounds=2, warm_up=False)
+    workers = [
+        p for p in _descendants(os.getpid()) if "pyspark.daemon" in Path(f"/proc/{p}/cmdline").read_text()
+    ]
+    within("10x the rows, 2 GB driver", seconds, "plain", base, 11)
+    within("Its largest Python worker", max(map(_peak_megabytes, workers)), "1 GB", 1024, 1, "MB")
+    # Peaks are compared to the nearest percent: the allocator alone moves them by less.
+    within("Its driver's Python", _peak_megabytes(os.getpid()), "plain", driver_before, 1.01, "MB")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

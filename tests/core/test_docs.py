@@ -1,0 +1,106 @@
+"""The manual's examples run, and its reference tables match the code."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from spark_eval.job.cli import run_command
+from spark_eval.metrics.catalog import METRICS
+from spark_eval.tables import STORED_TABLES
+
+ROOT = Path(__file__).parents[2]
+METRIC_TABLE = re.compile(r"^\| Metric \| Meaning .*?\n\n", re.M | re.S)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+
+
+def metric_table():
+    rows = [
+        f"| `{name}` | {m.description} | {m.formula} | {m.range} | {m.better or ''} | {m.undefined} |\n"
+        for name, m in METRICS.items()
+    ]
+    return (
+        "| Metric | Meaning | Formula | Range | Better | Undefined when |\n"
+        + "|---" * 6
+        + "|\n"
+        + "".join(rows)
+        + "\n"
+    )
+
+
+@pytest.fixture(scope="module")
+def demo(spark, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("manual")
+    assert run_command(["demo", "--output", str(folder / "out/demo")]) == 0
+    return folder
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/migrating.md", "docs/decisions.md"])
+def test_python_examples(spark, demo, monkeypatch, capsys, page):
+    monkeypatch.chdir(demo)
+    examples = blocks(page, "python")
+    assert examples
+    exec(
+        "\n".join(examples).replace('spark.read.parquet("', f'spark.read.parquet("{demo}/'), {"spark": spark}
+    )
+    printed = capsys.readouterr().out
+    for shown in blocks(page, "text"):
+        assert shown in printed
+
+
+def test_readme_commands(spark, demo):
+    lines = [
+        line.split("#")[0]
+        for block in blocks("README.md", "sh")
+        for line in block.replace("\\\n", "").splitlines()
+    ]
+    commands = [
+        line.replace(" out/", f" {demo}/out/").split()[1:]
+        for line in lines
+        if line.startswith("spark-eval run")
+    ]
+    assert commands
+    assert [run_command(command) for command in commands] == [0] * len(commands)
+
+
+def test_sql_recipes(spark, demo):
+    for name in STORED_TABLES:
+        spark.read.parquet(f"{demo}/out/demo/tables/{name}").createOrReplaceTempView(name)
+    daily, weakest, month, better = (spark.sql(query).collect() for query in blocks("docs/tables.md", "sql"))
+    for name in STORED_TABLES:
+        spark.catalog.dropTempView(name)
+    assert (len(daily), weakest[0].slice_value, len(month), month[0].recall) == (60, "under 6 months", 101, 1)
+    assert {row.model for row in better} == {"p_churn_v2"}
+
+
+def test_the_metric_table_is_the_catalog():
+    assert METRIC_TABLE.search((ROOT / "docs/metrics.md").read_text())[0] == metric_table()
+
+
+def test_every_column_is_documented():
+    page = (ROOT / "docs/tables.md").read_text()
+    shared = {"evaluation", "eval_date", "run_id", "model", "slice_key", "slice_value"}
+    for name, schema in STORED_TABLES.items():
+        own = re.search(rf"^\| `{name}` \|.*\|(.*)\|$", page, re.M)[1]
+        assert re.findall(r"`(\w+)`", own) == [column for column in schema if column not in shared]
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            linked = page.parent / target if target else page
+            assert linked.exists(), (page.name, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.M)
+                assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings], (
+                    page.name,
+                    anchor,
+                )
+
+
+if __name__ == "__main__":
+    path = ROOT / "docs/metrics.md"
+    path.write_text(METRIC_TABLE.sub(lambda _: metric_table(), path.read_text()))
