@@ -140,13 +140,16 @@ def _tested(
             and (check.class_label is None or key_of(check.class_label) == key_of(figure.class_label))
         ):
             matches.setdefault(figure.slice, []).append(figure)
-    missing = (check.metric, check.class_label, check.average, check.threshold, None)
+
+    def missing(place: Slice) -> Figure:
+        return Figure(*place, check.metric, check.class_label, check.average, check.threshold, None)
+
     for place, size in sizes.items():
-        for figure in matches.get(place) or [Figure(*size.slice, *missing)]:
+        for figure in matches.get(place) or [missing(place)]:
             yield figure, size.value
     slice_value = WHOLE_TABLE if check.slice_key == WHOLE_TABLE else check.slice_value
     for day in sorted(set(dates) - {size.eval_date for size in sizes.values()}):
-        yield Figure(day, model, check.slice_key, slice_value, *missing), None
+        yield missing((day, model, check.slice_key, slice_value)), None
 
 
 def _judged(check: Check, figure: Figure, rows: float | None, baseline: float | None) -> Iterator[Outcome]:

@@ -1,6 +1,7 @@
 """What `run` and `report` do once their arguments are known to be good."""
 
 import logging
+import os.path
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -31,6 +32,9 @@ def session_for(
     sources: Sequence[Source], output: Output | None, console: Console
 ) -> AbstractContextManager[SparkSession]:
     formats = {place.format for place in (*sources, output) if place and place.format}
+    # A JVM gets its jars before it can look at anything, so a local Delta folder is recognised from here.
+    if any(source.path and os.path.isdir(f"{source.path}/_delta_log") for source in sources):  # noqa: PTH112
+        formats.add("delta")
     uses_catalog = any(source.table for source in sources) or bool(output and output.database)
     return spark_session(console, formats, uses_catalog=uses_catalog)
 
@@ -46,7 +50,7 @@ def run(config: Config, selection: Selection, files: Files, console: Console, *,
         store = Store(spark, config.output) if config.output else None
         if check_only:
             with explain_read_errors():
-                prepare(spark, config, selection, store)
+                prepare(spark, config, selection, store, last_step=True)
             print(f"The configuration of {config.name} fits its input. Nothing was evaluated or written.")
             return 0
         done = Run()

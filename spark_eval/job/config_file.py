@@ -23,7 +23,6 @@ _REPLACES = {
     ("output", "database"): "path",
     ("evaluate", "score"): "class_scores",
 }
-_EVENT_LABEL = "event within the horizon"
 
 
 def read_toml(path: Path | None) -> Sections:
@@ -76,9 +75,9 @@ def build_config(file: Sections, flags: Sections, path: Path | None = None) -> C
     problems.raise_any()
     if config.labels is None:
         return config
-    options = config.evaluate
-    options = replace(options, id=options.id or config.labels.keys, label=options.label or _EVENT_LABEL)
-    return replace(config, evaluate=options)
+    options, labels = config.evaluate, config.labels
+    label = options.label or f"{labels.event_date} within the horizon"
+    return replace(config, evaluate=replace(options, id=options.id or labels.keys, label=label))
 
 
 def _experiments(file: Sections, merged: Sections) -> Iterator[str]:

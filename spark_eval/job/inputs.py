@@ -1,6 +1,6 @@
 """Open the predictions and their labels, and check every configured column before any heavy work."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -25,7 +25,10 @@ class Inputs:
     labels: LabelSource | None
 
 
-def open_inputs(spark: SparkSession, config: Config, selection: Selection, stored: StoredRuns) -> Inputs:
+def open_inputs(
+    spark: SparkSession, config: Config, selection: Selection, stored: StoredRuns, *, last_step: bool = False
+) -> Inputs:
+    """`last_step` says that no evaluation follows, which would check the columns itself."""
     options = config.evaluate
     problems = Problems()
     scores = table = labels = None
@@ -47,10 +50,12 @@ def open_inputs(spark: SparkSession, config: Config, selection: Selection, store
         with problems.caught():
             kind = EventTable if config.labels.event_date else LabelTable
             labels = kind(scores, table, options, config.labels)
-    with problems.caught():
-        # The label's own column was checked above; a stand-in lets the rest be checked without a join.
+    if last_step or problems or labels:
+        # The date and the label were checked above. Stand-ins spare a second look at them, and a join.
         label = labels.stand_in() if labels else F.lit(0)
-        check_schema(with_label(selected, options, label) if config.labels else selected, options)
+        frame = with_label(selected, options, label) if config.labels else selected
+        with problems.caught():
+            check_schema(frame, replace(options, date=None, date_format=None))
     problems.raise_any()
     return Inputs(scores, selected, day, labels)
 

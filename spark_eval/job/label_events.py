@@ -11,6 +11,8 @@ from spark_eval.job.labels import Labelled, LabelSource
 from spark_eval.predictions.columns import find_column
 from spark_eval.predictions.dates import day_column
 from spark_eval.predictions.labels import LabelKeys
+from spark_eval.result import Result
+from spark_eval.tables import WHOLE_TABLE
 
 log = logging.getLogger("spark_eval")
 
@@ -62,6 +64,13 @@ class EventTable(LabelSource):
         # A blank key could never have met its event, which is no proof that there was none.
         label = F.when(happened, positive).when(self._has_key, negative)
         return self._joined(selected, per_key, label)._replace(excluded=excluded)
+
+    def shows_a_match(self, result: Result) -> bool:
+        if any(audit.rows_excluded for audit in result.audits.values()):
+            return True
+        positives = (F.col("metric") == "support") & (F.col("class_label") == str(self._class_names()[0]))
+        whole_table = F.col("slice_key") == WHOLE_TABLE
+        return not result.metrics.where(whole_table & positives & (F.col("value") > 0)).isEmpty()
 
     def _class_names(self) -> tuple[int, int] | tuple[str, str]:
         """An event is the positive class, whatever the configuration calls that."""

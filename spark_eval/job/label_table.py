@@ -10,6 +10,7 @@ from spark_eval.errors import SparkEvalError, listed
 from spark_eval.job.labels import Labelled, LabelSource
 from spark_eval.predictions.columns import find_column
 from spark_eval.predictions.labels import LabelKeys
+from spark_eval.result import Result
 
 _SPELLINGS_PER_CLASS = 10
 
@@ -78,3 +79,6 @@ class LabelTable(LabelSource):
     def attach(self, selected: DataFrame, day: Column) -> Labelled:
         label = F.col(self._working("label")).alias("label", metadata=self._found.field.metadata)
         return self._joined(selected, self._per_key(label=F.min(self._label)), label)
+
+    def shows_a_match(self, result: Result) -> bool:
+        return bool(result.dates)

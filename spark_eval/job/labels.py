@@ -20,6 +20,7 @@ from spark_eval.job.config import Labels
 from spark_eval.job.join_keys import key_pair
 from spark_eval.options import Options
 from spark_eval.predictions.columns import find_column, folded
+from spark_eval.result import Result
 
 _KEYS_PRESENT = "keys of [labels]"
 
@@ -58,6 +59,10 @@ class LabelSource(ABC):
 
     @abstractmethod
     def attach(self, selected: DataFrame, day: Column) -> Labelled: ...
+
+    @abstractmethod
+    def shows_a_match(self, result: Result) -> bool:
+        """Whether the result proves that some key matched, which spares `require_a_match` its pass."""
 
     def stand_in(self) -> Column:
         """A constant of the label's type."""

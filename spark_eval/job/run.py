@@ -45,7 +45,7 @@ class Run:
 
 
 def prepare(
-    spark: SparkSession, config: Config, selection: Selection, store: Store | None
+    spark: SparkSession, config: Config, selection: Selection, store: Store | None, *, last_step: bool = False
 ) -> tuple[Inputs, StoredRuns]:
     """Everything that can be refused without the heavy work. It is all that --check does."""
     problems = Problems()
@@ -57,7 +57,7 @@ def prepare(
                 runs = store.read("runs", config.name).select("eval_date", "status", "rows_unlabelled")
                 stored = {row.eval_date: row for row in runs.collect()}
     with problems.caught():
-        inputs = open_inputs(spark, config, selection, stored)
+        inputs = open_inputs(spark, config, selection, stored, last_step=last_step or bool(problems))
     problems.raise_any()
     return inputs, stored
 
@@ -76,7 +76,7 @@ def execute(
     inputs, stored = prepare(spark, config, selection, store)
     if selection.as_of:
         run.problems += stale_input(inputs.scores, inputs.day, config, selection.as_of)
-    if _has_rows(inputs, config, selection, stored):
+    if not selection.as_of or _anything_due(inputs, config):
         _evaluate(run, inputs, config, selection, stored, progress)
     if run.result and run.dates:
         history = History(list(stored), partial(store.read, "metrics", config.name) if store else None)
@@ -95,17 +95,16 @@ def execute(
         _recall_failures(run, store, config.name, stored)
 
 
-def _has_rows(inputs: Inputs, config: Config, selection: Selection, stored: StoredRuns) -> bool:
-    if not (selection.as_of or inputs.labels):
-        return True  # The evaluation finds out at no cost.
-    if not (selection.as_of and stored and config.evaluate.max_invalid_fraction):
+def _anything_due(inputs: Inputs, config: Config) -> bool:
+    if not config.evaluate.max_invalid_fraction:
         return not inputs.selected.isEmpty()
     # With nothing due, the few undated rows that are tolerated every day would be all the rows there are.
-    if not inputs.selected.where(inputs.day.isNotNull()).isEmpty():
+    is_dated = inputs.day.isNotNull()
+    if not inputs.selected.where(is_dated).isEmpty():
         return True
     if undated := inputs.selected.count():
         log.warning("%s rows have no readable date.", f"{undated:,}")
-    return False
+    return bool(undated) and inputs.scores.where(is_dated).isEmpty()
 
 
 def _evaluate(
@@ -115,9 +114,6 @@ def _evaluate(
     if inputs.labels:
         progress("Checking the labels")
         refused = inputs.labels.inspect(inputs.selected, inputs.day)
-        # A day that matches nothing may be waiting for labels, or have had no churn: look further back.
-        wider = [inputs.scores.where(inputs.day == F.lit(max(stored)))] if stored else []
-        inputs.labels.require_a_match([inputs.selected, *wider, inputs.scores])
         run.problems += [problem for day in sorted(refused, key=str) for problem in refused[day]]
         if refused and not selection.as_of:
             raise SparkEvalError(*run.problems)
@@ -134,6 +130,10 @@ def _evaluate(
         skip_refused=selection.as_of is not None,
         progress=progress,
     )
+    if inputs.labels and result.audits and not inputs.labels.shows_a_match(result):
+        # These days may be waiting for labels, or have had no churn: look further back before refusing.
+        wider = [inputs.scores.where(inputs.day == F.lit(max(stored)))] if stored else []
+        inputs.labels.require_a_match([inputs.selected, *wider, inputs.scores])
     run.dates = [day for day in result.dates if day]
     run.problems += [problem for problems in result.refused.values() for problem in problems]
     if run.dates or selection.as_of:

@@ -55,6 +55,7 @@ def _new_session(console: Console, formats: Collection[str], uses_catalog: bool)
 
     for_formats = session_settings(formats)
     packages = for_formats.pop("spark.jars.packages", "")
+    console.say(f"Starting Spark with {packages}, downloaded on first use" if packages else "Starting Spark")
     log = JvmLog(console)
     if console.verbose:
         log.show()

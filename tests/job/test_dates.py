@@ -145,3 +145,9 @@ def test_an_open_horizon_is_refused_before_spark_starts(without_spark, tmp_path,
     )
     assert status == 2
     assert "The horizon of 2999-01-01 is still open" in err
+
+
+def test_day_first_dates_are_recognised_from_the_whole_table_not_the_chosen_day(cli, tmp_path):
+    write_rows(tmp_path / "scores", **ranked(1), score_date=["01/06/2026"] * 3 + ["13/06/2026"])
+    ran = cli("run", "--config", daily_config(tmp_path), "--date", june(1), "--check")
+    assert ran.status == 0, ran.err

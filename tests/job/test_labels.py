@@ -1,5 +1,6 @@
 """`[labels]` in both forms."""
 
+import json
 from datetime import UTC, date, datetime
 
 import pyarrow as pa
@@ -103,7 +104,7 @@ def test_keys_are_the_id_and_a_null_key_is_invalid(cli, tmp_path):
     write_day(tmp_path / "scores", june(1), **rows | {"customer_id": ["A", "A", "C", None]})
     write_rows(tmp_path / "labels", customer_id=["A"], churned_on=[june(5)])
     labels = labels_in(tmp_path, **EVENTS)
-    assert "occur more than once" in cli("run", "--config", daily_config(tmp_path, labels=labels)).err
+    assert "more than once, such as 'A'" in cli("run", "--config", daily_config(tmp_path, labels=labels)).err
     by_row = cli("run", "--config", daily_config(tmp_path, {"id": "row"}, labels=labels))
     assert "1 of 4 rows are invalid" in by_row.err
 
@@ -162,3 +163,14 @@ def test_a_day_waits_for_its_horizon_and_the_delay(cli, tmp_path):
     assert list(metric_by_date(out, "roc_auc")) == [june(1), june(2)]
     assert "their horizon is still open" in ran.err
     assert "The events end" not in ran.err
+
+
+def test_a_day_without_churn_is_evaluated_if_the_keys_match_on_another(cli, tmp_path):
+    write_day(tmp_path / "scores", june(1), **SCORES)
+    write_day(tmp_path / "scores", june(2), customer_id=["E"], p_churn=[0.9])
+    write_rows(tmp_path / "labels", customer_id=["E"], churned_on=[june(30)])
+    config = daily_config(tmp_path, labels=labels_in(tmp_path, **EVENTS), output=None)
+    ran = cli("run", "--config", config, "--date", june(1), "--json", tmp_path / "told.json")
+    assert ran.status == 0, ran.err
+    figures = json.loads((tmp_path / "told.json").read_text())["metrics"]["p_churn"]
+    assert [figures[metric]["value"] for metric in ("fp", "tn", "roc_auc")] == [2, 2, None]

@@ -87,7 +87,7 @@ def test_secrets_reach_neither_runs_nor_errors(cli, tmp_path, monkeypatch):
     # No driver takes this URL, so nothing is contacted; Spark's complaint may quote it.
     jdbc = ["--format", "jdbc", "--option", "url=jdbc:none:db;password=hunter2!", "--option", "dbtable=t"]
     refused = cli("run", *jdbc, *COLUMNS, "--verbose")
-    assert refused.status == 2
+    assert "No suitable driver" in refused.err
     assert "hunter2" not in refused.err
 
     def crash(*_, **__):

@@ -54,7 +54,7 @@ def test_a_local_session_is_private_and_silent(tmp_path):
     assert settings["python"] == sys.executable
     assert 3.5 < settings["heap"] <= 4
     assert (settings["status"], settings["left running"], settings["stopped"]) == (2, True, True)
-    assert [line.split()[0] for line in err.splitlines()] == ["Opening", "Error:"]
+    assert [line.split()[0] for line in err.splitlines()] == ["Starting", "Opening", "Error:"]
 
 
 def test_the_users_settings_win_and_verbose_shows_a_log_without_secrets(tmp_path):
