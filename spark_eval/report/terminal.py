@@ -9,6 +9,7 @@ from typing import TextIO
 
 from rich.columns import Columns
 from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -72,7 +73,7 @@ def _console(file: TextIO, *, width: int | None = None, plain: bool = False) -> 
 
 def _render(summary: Facts, console: Console) -> str:
     with console.capture() as captured:
-        console.print(_screen(summary))
+        console.print(_screen(summary), crop=False)
     return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
 
@@ -92,7 +93,9 @@ def _screen(facts: Facts) -> Group:
         blocks.append(_slices(facts))
     closing = list(_checks(facts))
     if facts.location:
-        closing.append(Text.assemble(("Tables: ", "bold"), wording.printable(facts.location)))
+        # On one line however long, so that it can be copied.
+        where = wording.printable(facts.location)
+        closing.append(Text.assemble(("Tables: ", "bold"), where, no_wrap=True, overflow="ignore"))
     if closing:
         blocks.append(Group(*closing))
     return Group(*[part for block in blocks for part in ("", block)][1:])
@@ -153,7 +156,7 @@ def _slices(facts: Facts) -> Table:
     return table
 
 
-def _checks(facts: Facts) -> Iterator[Text]:
+def _checks(facts: Facts) -> Iterator[RenderableType]:
     checks = facts.checks
     if not checks.total:
         return
@@ -164,7 +167,8 @@ def _checks(facts: Facts) -> Iterator[Text]:
         when = f" on {row['eval_date']}" * (row["eval_date"] != facts.eval_date)
         subject = f"{wording.check_subject(row, facts)} for {wording.slice_name(row)}"
         result = f"{wording.check_value(row)}; it should be {wording.check_rule(row)}"
-        yield Text.assemble((f"  {row['status']}{when}", _COLOURS[row["status"]]), f": {subject} is {result}")
+        line = Text.assemble((f"{row['status']}{when}", _COLOURS[row["status"]]), f": {subject} is {result}")
+        yield Padding.indent(line, 2)
     untold = checks.total - checks.counts.get("passed", 0) - checks.counts.get("skipped", 0) - len(troubled)
     if untold:
         yield Text(f"  and {untold:,} more, in the table `checks`")

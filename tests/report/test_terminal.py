@@ -55,6 +55,13 @@ def test_markup_in_the_data_stays_text(spark):
     assert not any(tag in html for tag in ("<b>", "<img", "script>"))
 
 
+def test_a_long_location_stays_on_one_line(spark):
+    location = "s3a://lake/" + "deep/" * 40
+    assert summary_text(replace(summary_of(spark, "churn"), location=location)).endswith(
+        f"Tables: {location}"
+    )
+
+
 def test_a_result_shows_its_summary(spark):
     result = result_of(spark, "churn")
     assert "missed 9 of 10 churners" in repr(result)
