@@ -1,14 +1,12 @@
 """`evaluate`: ties the predictions, the counting and the metrics together."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import date
 from importlib.util import find_spec
 from typing import Any
 
-from pyspark.errors import ArithmeticException, NumberFormatException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
@@ -16,7 +14,8 @@ from spark_eval.counting.engine import Pieces, count, surveyed
 from spark_eval.counting.plan import make_plan
 from spark_eval.counting.repeats import MOST_HASHES, repeated_hashes
 from spark_eval.counting.sizes import SIZES
-from spark_eval.errors import SparkEvalError, first_line, listed
+from spark_eval.errors import SparkEvalError, listed
+from spark_eval.lake.read_errors import explain_read_errors
 from spark_eval.options import Options
 from spark_eval.predictions.audit import judge
 from spark_eval.predictions.canonical import canonical_frame
@@ -58,6 +57,7 @@ def check_schema(frame: DataFrame, options: Options) -> None:
     canonical_frame(frame, options)
 
 
+@explain_read_errors()
 def evaluate_dates(
     frame: DataFrame,
     options: Options,
@@ -79,7 +79,6 @@ def evaluate_dates(
     progress("Reading and auditing the rows")
     sent = canonical.drop(*(f"id_{at}" for at in range(len(options.id))))
     with (
-        _expression_errors(),
         surveyed(sent, layout, sizes, stop_at_limit=not skip_refused) as (chunks, census),
     ):
         refusing = not skip_refused and any(unit.over_limit for unit in census.units.values())
@@ -107,14 +106,6 @@ def evaluate_dates(
 def _require_scipy(options: Options) -> None:
     if options.empc and not find_spec("scipy"):
         raise SparkEvalError(_NO_SCIPY)
-
-
-@contextmanager
-def _expression_errors() -> Iterator[None]:
-    try:
-        yield
-    except (ArithmeticException, NumberFormatException) as error:
-        raise SparkEvalError(f"An expression failed on some row: {first_line(error)}") from None
 
 
 def _warn_if_worse_than_chance(metrics: DataFrame) -> None:

@@ -10,6 +10,7 @@ from pyspark import StorageLevel
 from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
+from spark_eval.borrowing import borrowed
 from spark_eval.counting.finishing import build_table, kinds_needed
 from spark_eval.counting.local_frames import local_frame
 from spark_eval.counting.merging import merge_ranges
@@ -34,6 +35,10 @@ from spark_eval.metrics.roster import Roster
 from spark_eval.predictions.census import Census
 from spark_eval.predictions.layout import Layout
 from spark_eval.tables import RESULT_TABLES, arrow_schema, ddl
+
+# Without it, caching a join or an aggregate keeps its 200 shuffle partitions however few the rows are, and each
+# is a Python task. Spark reads it only while `persist` plans.
+_COALESCE_WHEN_CACHED = "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning"
 
 
 class Pieces:
@@ -61,7 +66,7 @@ class Pieces:
 
 def _cached(frame: DataFrame) -> DataFrame:
     # On disk, so that it evicts nothing of the user's. Where caching is refused, Spark recomputes instead.
-    with suppress(AnalysisException):
+    with suppress(AnalysisException), borrowed(frame.sparkSession, _COALESCE_WHEN_CACHED, "true"):
         return frame.persist(StorageLevel.DISK_ONLY)
     return frame
 

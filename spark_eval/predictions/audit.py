@@ -4,6 +4,8 @@ import logging
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import date
+from itertools import groupby
+from operator import itemgetter
 
 from spark_eval.errors import Problems, SparkEvalError, listed
 from spark_eval.options import Options
@@ -135,11 +137,8 @@ def _causes(census: UnitCensus) -> str:
         values = f" ({listed(census.examples[cause])})" if census.examples.get(cause) else ""
         return f"{census.causes[cause]:,} {cause[1]}{values}"
 
-    subjects = sorted({subject for subject, _ in census.causes})
-    return "; ".join(
-        f"in the {subject}, {', '.join(told(cause) for cause in sorted(census.causes) if cause[0] == subject)}"
-        for subject in subjects
-    )
+    by_subject = groupby(sorted(census.causes), itemgetter(0))
+    return "; ".join(f"in the {subject}, {', '.join(map(told, causes))}" for subject, causes in by_subject)
 
 
 def _invalid_message(census: UnitCensus, out_of: int) -> str:

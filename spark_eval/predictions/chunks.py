@@ -2,6 +2,7 @@
 
 import json
 from typing import Any, TypedDict
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -206,9 +207,10 @@ def _mask(column: pa.Array) -> Array:
 
 
 def _slice_value(values: tuple[Any, ...]) -> str | None:
-    if len(values) > 1:
-        return json.dumps(values, ensure_ascii=False, separators=(",", ":"))
-    return values[0] if values else WHOLE_TABLE
+    if not values:
+        return WHOLE_TABLE
+    text = values[0] if len(values) == 1 else json.dumps(values, ensure_ascii=False, separators=(",", ":"))
+    return text and normalize("NFC", text)  # an accent is one character or two, by where the text was saved
 
 
 def _sample_scores(chunk: Chunk, census: dict[Unit, UnitCensus], rate: float) -> None:

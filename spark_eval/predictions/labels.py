@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
+from unicodedata import normalize
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]0*|\.\d+)?|\.\d+)", re.ASCII)
 NOT_KNOWN = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
@@ -16,7 +17,7 @@ def is_number(spelling: str) -> bool:
 
 def tidy_label(spelling: str) -> str:
     """The label as it is shown: trimmed, and a number in its shortest form."""
-    trimmed = spelling.strip()
+    trimmed = normalize("NFC", spelling.strip())
     if not is_number(trimmed):
         return trimmed
     digits = f"{Decimal(trimmed.replace(',', '.')):f}"

@@ -144,3 +144,15 @@ def test_the_auc_interval_covers_the_truth(spark, weight):
     truth = 0.7602499389065233  # the normal distribution at 1 / sqrt(2)
     assert len(intervals) == 2000
     assert 0.93 <= np.mean([row.ci_low <= truth <= row.ci_high for row in intervals]) <= 0.97
+
+
+def test_a_small_aggregate_does_not_take_a_task_per_shuffle_partition(spark, settings, monkeypatch):
+    settings({"spark.sql.shuffle.partitions": "200"})
+    tasks, count = [], engine.count
+    monkeypatch.setattr(
+        "spark_eval.evaluation.count", lambda *a: tasks.append(len(a[1].fingerprints)) or count(*a)
+    )
+    evaluate(
+        scored(spark).groupBy("id").agg(F.max("y").alias("y"), F.max("s").alias("s")), label="y", score="s"
+    )
+    assert tasks == [1]

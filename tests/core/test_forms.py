@@ -196,3 +196,14 @@ def test_label_keys():
     assert key("9007199254740993") != key("9007199254740992")
     assert [key(spelling) for spelling in ("NA", "n/a", " ", "null")] == [None] * 4
     assert LabelKeys(["NA", "EU"])("na") is not None
+
+
+def test_an_accent_in_either_unicode_form(spark):
+    towns = ["Z\u00fcrich", "Zu\u0308rich"]
+    result = evaluate(
+        frame(spark, y=towns, s=[0.9, 0.1]), label="y", score="s", positive_label=towns[1], slices="y"
+    )
+    assert [(row.slice_value, row.value) for row in rows_of(result.metrics, metric="support")] == [
+        ("*", 2),
+        (towns[0], 2),
+    ]

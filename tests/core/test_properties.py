@@ -49,7 +49,7 @@ def cells(table, slices):
     for day, rows in table[table.w > 0].groupby("day"):
         yield (day, "*", "*"), rows
         for key in slices:
-            text = rows[key].map(lambda value: None if pd.isna(value) else str(value)).to_numpy().tolist()
+            text = [[None if pd.isna(value) else str(value) for value in row] for row in rows[key].to_numpy()]
             names = [json.dumps(row, separators=(",", ":")) if len(key) > 1 else row[0] for row in text]
             for name in set(names):
                 yield (day, " & ".join(key), name), rows[[own == name for own in names]]

@@ -98,7 +98,7 @@ def test_no_rows(spark):
 def test_an_expression_that_fails_on_a_row(spark, settings):
     settings({"spark.sql.ansi.enabled": "true"})
     df = frame(spark, y=[1, 0], s=[0.9, 0.1], n=[1, 0])
-    assert "DIVIDE_BY_ZERO" in refusal(df, value={"tp": "1 / n"})
+    assert "Division by zero" in refusal(df, value={"tp": "1 / n"})
 
 
 def test_a_limit_that_no_single_partition_passes(spark):
