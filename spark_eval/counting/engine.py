@@ -36,7 +36,7 @@ from spark_eval.predictions.census import Census
 from spark_eval.predictions.layout import Layout
 from spark_eval.tables import RESULT_TABLES, arrow_schema, ddl
 
-# Without it, caching a join or an aggregate keeps its 200 shuffle partitions however few the rows are, and each
+# Without it, a cached join or aggregate keeps its 200 shuffle partitions however few its rows, and each
 # is a Python task. Spark reads it only while `persist` plans.
 _COALESCE_WHEN_CACHED = "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning"
 

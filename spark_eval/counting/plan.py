@@ -38,6 +38,7 @@ class Plan:
     class_of: dict[Unit, dict[str | None, int]]
     fingerprints: dict[int, int]
     ranges: Ranges
+    sort_bytes: int
     sort_tasks: int
     merge_tasks: int
     blocks: int
@@ -65,6 +66,8 @@ def make_plan(census: Census, accepted: dict[Unit, UnitClasses], layout: Layout,
     work = rankings * int((rows + _FIXED_SCORES).sum())
     range_scores = min(sizes.range_scores, max(work // 8, sizes.range_scores // 8, 1))
     ranges = _ranges(census, cells, rows, rankings, range_scores)
+    # Each sort sends every range a message, so with many ranges it takes several chunks at once.
+    sort_scores = sizes.chunk_scores * min(1 + len(ranges) // 100, 8)
     blocks = -(-len(cells) // roster.block_cells)
     return Plan(
         roster,
@@ -72,7 +75,8 @@ def make_plan(census: Census, accepted: dict[Unit, UnitClasses], layout: Layout,
         class_of={unit: found.index for unit, found in accepted.items()},
         fingerprints=census.fingerprints,
         ranges=ranges,
-        sort_tasks=2 + max(work, int(rows.sum())) // sizes.chunk_scores,
+        sort_bytes=8 * sort_scores,
+        sort_tasks=2 + max(work, int(rows.sum())) // sort_scores,
         merge_tasks=max(min(len(ranges), 2 + work // 200_000), blocks if not rankings else 1),
         blocks=blocks,
         is_small=int((fixed_rows + points).sum()) + _FIXED_ROWS * len(ranges) <= sizes.local_rows,

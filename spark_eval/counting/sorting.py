@@ -1,11 +1,10 @@
 """Stage 2: sort each chunk's scores by curve, and send every score range its share."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 
-from spark_eval.arrays import Array, Columns, Segments, narrow, take
+from spark_eval.arrays import Array, Columns, Segments, narrow, stack, take
 from spark_eval.counting.messages import Kind, Message
 from spark_eval.counting.plan import Plan, Ranges
 from spark_eval.counting.runs import Runs
@@ -17,48 +16,66 @@ INPUT_CHANGED = "The input changed while it was being evaluated"
 
 
 def sort_chunks(messages: Iterable[Message], plan: Plan) -> Iterator[Message]:
+    waiting: list[Columns] = []
+    held = 0
     for message in messages:
         if message.kind == Kind.CHUNK:
-            yield from _sort_chunk(message.body, plan)
+            waiting.append(_numbered(message.body, plan))
+            held += sum(column.nbytes for column in waiting[-1].values())
+            if held >= plan.sort_bytes:
+                yield from _sort(waiting, plan)
+                held = 0
         # Chunks are cached, but a lost one is read again.
         elif any(plan.fingerprints.get(at, 0) != mark for at, mark in message.body["fingerprints"].items()):
             raise RuntimeError(INPUT_CHANGED)
         elif message.address == min(plan.fingerprints):
             yield from (Message(block, Kind.BLOCK, None) for block in range(plan.blocks))
+    if waiting:
+        yield from _sort(waiting, plan)
 
 
-def _sort_chunk(chunk: Chunk, plan: Plan) -> Iterator[Message]:
+def _numbered(chunk: Chunk, plan: Plan) -> Columns:
+    """The chunk's rows with the plan's numbers for classes and cells, less those of refused dates."""
     roster = plan.roster
-    rows = dict(chunk["numbers"])
+    rows = chunk["numbers"] | {"scores": chunk["scores"].T}
     for role, (codes, keys) in chunk["classes"].items():
         slots = [plan.class_of.get(unit, {}).get(key, 0) for unit, key in keys]
         rows[role] = narrow(np.array(slots), roster.classes).take(codes)
+    for position, (codes, names) in enumerate(chunk["slices"]):
+        cells = narrow(np.array([plan.cell_of.get(name, roster.cells) for name in names]), roster.cells + 1)
+        rows[f"cell {position}"] = cells.take(codes) if len(cells) > 1 else cells.repeat(len(codes))
+    accepted = rows["cell 0"] < roster.cells
+    return rows if accepted.all() else take(rows, accepted)
+
+
+def _sort(chunks: list[Columns], plan: Plan) -> Iterator[Message]:
+    """Empties `chunks`, so that their memory is free while it works."""
+    roster, rows = plan.roster, stack(chunks)
+    chunks.clear()
+    scores = rows.pop("scores").T
+    slicings = [rows.pop(name) for name in list(rows) if name.startswith("cell")]
+    if not scores.shape[1]:
+        return
     if "weight" in rows:
         rows |= {name: sums * rows["weight"] for name, sums in rows.items() if name.startswith("money")}
         rows["square"] = rows["weight"] ** 2
-    scores = chunk["scores"]
     predicted = rows.pop("prediction")[None, :] if "prediction" in rows else None
     if predicted is None and roster.ranked_classes > 1:
         predicted = scores.reshape(roster.models, roster.ranked_classes, -1).argmax(axis=1)
 
-    for codes, names in chunk["slices"]:
-        cells, rank = np.unique(np.array([plan.cell_of.get(name, -1) for name in names]), return_inverse=True)
-        order: Any = slice(None)
-        lengths = np.array([len(codes)])
-        if len(cells) > 1:
-            ranks = narrow(rank, len(cells)).take(codes)
-            order, lengths = np.argsort(ranks, kind="stable"), np.bincount(ranks, minlength=len(cells))
-        if cells[0] < 0:  # rows of a refused date
-            order = order[lengths[0] :] if len(cells) > 1 else slice(0)
-            cells, lengths = cells[1:], lengths[1:]
-        if not lengths.sum():
-            continue
-        cells, by_cell = cells[lengths > 0], Segments(lengths[lengths > 0])
-        ordered = take(rows, order)
-        if predicted is not None:
-            yield from _confusion(ordered, predicted[:, order], by_cell.spread(cells), plan)
+    for cell_of_row in slicings:
+        first, span = int(cell_of_row.min()), int(np.ptp(cell_of_row)) + 1
+        ordered, own_scores, own_predicted, lengths = rows, scores, predicted, np.array([len(cell_of_row)])
+        if span > 1:
+            ranks = narrow(cell_of_row - cell_of_row.min(), span)
+            order, lengths = np.argsort(ranks, kind="stable"), np.bincount(ranks)
+            ordered, own_scores = take(rows, order), scores.take(order, axis=1)
+            own_predicted = None if predicted is None else predicted.take(order, axis=1)
+        cells, by_cell = first + np.flatnonzero(lengths), Segments(lengths[lengths > 0])
+        if own_predicted is not None:
+            yield from _confusion(ordered, own_predicted, by_cell.spread(cells), plan)
         if len(scores):
-            yield from _runs(ordered, scores[:, order], cells, by_cell, plan)
+            yield from _runs(ordered, own_scores, cells, by_cell, plan)
 
 
 def _confusion(rows: Columns, predicted: Array, cells: Array, plan: Plan) -> Iterator[Message]:
@@ -86,7 +103,7 @@ def by_block(columns: Columns, blocks: Array, kind: Kind, serial: int | None = N
 def _runs(rows: Columns, scores: Array, cells: Array, by_cell: Segments, plan: Plan) -> Iterator[Message]:
     roster = plan.roster
     classes = roster.ranked_classes
-    keys = (0.0 - scores).reshape(roster.models, classes, -1)
+    keys = np.subtract(0.0, scores, order="C").reshape(roster.models, classes, -1)
     is_positive = rows["label"] == np.arange(classes)[:, None]
     positives = np.add.reduceat(is_positive, by_cell.starts, axis=1, dtype=int)
     champion_curves = (np.arange(classes)[:, None] * roster.cells + cells).ravel()

@@ -153,6 +153,8 @@ def test_a_small_aggregate_does_not_take_a_task_per_shuffle_partition(spark, set
         "spark_eval.evaluation.count", lambda *a: tasks.append(len(a[1].fingerprints)) or count(*a)
     )
     evaluate(
-        scored(spark).groupBy("id").agg(F.max("y").alias("y"), F.max("s").alias("s")), label="y", score="s"
+        scored(spark).groupBy(F.col("id") % 1000).agg(F.max("y").alias("y"), F.max("s").alias("s")),
+        label="y",
+        score="s",
     )
     assert tasks == [1]
