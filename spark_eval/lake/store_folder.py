@@ -77,10 +77,12 @@ class Folder:
 
     def require_room(self) -> None:
         """Before the first run: no file may stand where a folder goes, and the root must not be a table."""
-        for relative in ("", *STORED_TABLES) if self.has_hadoop else ():
-            system, path = self._hadoop(self.path(relative))
-            if system.isFile(path):
-                raise SparkEvalError(f"{path} is a file, but the output needs a folder. Choose another path.")
+        files = [file for file in self.files(ANY_TABLE) if file.rpartition("/")[2] in STORED_TABLES]
+        if self.has_hadoop:
+            system, path = self._hadoop(self._root)
+            files += [self._root] * system.isFile(path)
+        if files:
+            raise SparkEvalError(f"{files[0]} is a file, but the output needs a folder. Choose another path.")
         # Folders added to a table would make it unreadable.
         self.refuse_any("{*=*,part-*,*.parquet,*.orc,_delta_log}", "it holds other data, such as {}")
 

@@ -204,7 +204,9 @@ def test_a_table_laid_out_like_ours_with_other_columns_is_refused(spark, store, 
 
 
 @pytest.mark.parametrize("file", ["out", "out/metrics"])
-def test_a_file_where_a_folder_goes_is_refused(store, tmp_path, file):
+def test_a_file_where_a_folder_goes_is_refused(spark, store, tmp_path, file):
+    if file == "out" and not hasattr(spark, "sparkContext"):
+        pytest.skip("Spark Connect cannot tell a file from a folder without listing all of the folder")
     (tmp_path / file).parent.mkdir(exist_ok=True)
     (tmp_path / file).write_text("precious")
     with pytest.raises(SparkEvalError, match="is a file"):

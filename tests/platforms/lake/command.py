@@ -32,7 +32,9 @@ def arguments(folder, output):
 def started(argv, folder, settings=None):
     """The running command. On leaving, whatever is left of it is killed: Python, the JVM and the workers."""
     folder.mkdir(exist_ok=True)
-    lines = [f"{key} {value}\n" for key, value in (QUICK_START | (settings or {})).items()]
+    # A killed Spark leaves its scratch files behind.
+    settings = QUICK_START | {"spark.local.dir": folder / "scratch"} | (settings or {})
+    lines = [f"{key} {value}\n" for key, value in settings.items()]
     (folder / "spark-defaults.conf").write_text("".join(lines))
     with (folder / "log").open("w") as log:
         process = subprocess.Popen(
