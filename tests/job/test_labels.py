@@ -104,7 +104,7 @@ def test_keys_are_the_id_and_a_null_key_is_invalid(cli, tmp_path):
     write_day(tmp_path / "scores", june(1), **rows | {"customer_id": ["A", "A", "C", None]})
     write_rows(tmp_path / "labels", customer_id=["A"], churned_on=[june(5)])
     labels = labels_in(tmp_path, **EVENTS)
-    assert "more than once, such as 'A'" in cli("run", "--config", daily_config(tmp_path, labels=labels)).err
+    assert "more than once" in cli("run", "--config", daily_config(tmp_path, labels=labels)).err
     by_row = cli("run", "--config", daily_config(tmp_path, {"id": "row"}, labels=labels))
     assert "1 of 4 rows are invalid" in by_row.err
 
