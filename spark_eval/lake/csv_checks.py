@@ -21,51 +21,70 @@ def cell(position: int) -> str:
     return f"_cell_{position}"
 
 
-def is_row(layout: Layout, used: Sequence[int], options: Mapping[str, str]) -> Column:
+def is_row(layout: Layout, files: Sequence[str], used: Sequence[int], options: Mapping[str, str]) -> Column:
     """A filter for the data rows. `used` are the positions of the columns that the evaluation needs."""
-    raw, line = F.col(RAGGED), _joined(range(layout.width))
+    cells = range(layout.width)
     # Once the encoding is vouched for, a replacement character in an idle column is just a character.
-    garbled = F.contains(_joined(used) if "encoding" in options else line, F.lit(UNDECODED))
-    breaks = F.contains(line, F.lit(layout.line_end or "\n"))
-    ordinary = raw.isNull() & _is_plainly_data(layout, used) & ~breaks & ~garbled
+    garbled = _holds(used if "encoding" in options else cells, UNDECODED)
+    ordinary = F.col(RAGGED).isNull() & _is_plainly_data(layout, used) & ~garbled
+    if layout.line_end:
+        ordinary &= ~_holds(cells, layout.line_end)
+    if len(layout.names) < layout.width:
+        ordinary &= ~_spills(layout)
+    # Spark copies the file's name into every row, so ask for it only where it is not known.
+    file = files[0] if len(files) == 1 else F.col("_metadata.file_path")
+    # Inside a lambda, the careful tests stay out of Spark's generated code. With them in it, the JVM
+    # finds the method too long to compile, and every row takes several times as long.
+    lines = F.array(_joined(cells, "chr(31)"))
+    careful = F.exists(lines, lambda line: _examine(line, garbled, file, layout, options))
+    return F.when(ordinary, True).otherwise(careful)
 
+
+def _examine(
+    line: Column, garbled: Column, file: str | Column, layout: Layout, options: Mapping[str, str]
+) -> Column:
+    raw = F.col(RAGGED)
     field, separator = _field_pattern(layout.separator, options), re.escape(layout.separator)
     fields = rf"\A\s*?{field}(?:{separator}{field})"
     too_short = ~raw.rlike(f"{fields}{{{layout.named - 1}}}")
-    too_long = ~raw.rlike(rf"{fields}{{0,{len(layout.names) - 1}}}(?:{separator}|\s)*+\z")
-    if len(layout.names) < layout.width:
-        spills = F.trim(_joined(range(len(layout.names), layout.width), between="''")) != ""
-        ordinary, too_long = ordinary & ~spills, too_long | spills
+    too_long = _spills(layout) | ~raw.rlike(rf"{fields}{{0,{len(layout.names) - 1}}}(?:{separator}|\s)*+\z")
     # An open quote runs to the end of the file, taking the later rows into one field.
-    swallows = too_short if "multiline" in options else too_short | line.rlike(_row_pattern(layout))
-    ignored = {re.sub(_DECORATION, "", "".join(row[: layout.width])) for row in layout.above_data}
+    swallows = too_short & line.rlike(r"[\r\n]")
+    if "multiline" not in options:
+        swallows |= line.rlike(_row_pattern(layout))
+    bare = F.regexp_replace(line, _DECORATION, "")
+    is_blank = (bare == "") & ~too_long.eqNullSafe(True)
+    above_data = {re.sub(_DECORATION, "", "".join(row[: layout.width])) for row in layout.above_data}
 
     def refuse(fault: str) -> Column:
         text = F.coalesce(raw, F.translate(line, "\x1f", layout.separator[0]))
-        return refusal("A row of ", F.col("_metadata.file_path"), f" {fault}", value=text)
+        return refusal("A row of ", file, f" {fault}", value=text)
 
     header = f"its header, which has {layout.named}."
     quote_them = f"Put quotes around values that hold the separator {layout.separator!r}, or name the column."
     complete_it = "Complete the row or delete it, and check that the file was not cut off."
-    encoding = options.get("encoding", "UTF-8")
-    is_blank = (_bare(line) == "") & ~F.coalesce(too_long, F.lit(False))
     return (
-        F.when(ordinary, True)
-        .when(breaks & swallows, refuse(f"has a quote that is never closed. {QUOTE_FIX}"))
-        .when(_bare(line).isin(*ignored - {""}) | is_blank, False)
-        .when(garbled, refuse(f"is not {encoding} text. {ENCODING_FIX}"))
+        F.when(swallows, refuse(f"has a quote that is never closed. {QUOTE_FIX}"))
+        .when(bare.isin(*above_data - {""}) | is_blank, False)
+        .when(garbled, refuse(f"is not {options.get('encoding', 'UTF-8')} text. {ENCODING_FIX}"))
         .when(too_long, refuse(f"has more fields than {header} {quote_them}"))
         .when(too_short, refuse(f"has fewer fields than {header} {complete_it}"))
         .otherwise(True)
     )
 
 
-def _joined(positions: Sequence[int], between: str = "chr(31)") -> Column:
+def _joined(positions: Sequence[int], between: str) -> Column:
     return F.expr(f"concat_ws({', '.join([between, *map(cell, positions)])})")
 
 
-def _bare(line: Column) -> Column:
-    return F.regexp_replace(line, _DECORATION, "")
+def _holds(positions: Sequence[int], text: str) -> Column:
+    tests = [f"contains({cell(position)}, string(X'{text.encode().hex()}'))" for position in positions]
+    return F.expr(f"(true IN ({', '.join(['false', *tests])})) IS TRUE")
+
+
+def _spills(layout: Layout) -> Column:
+    """Whether something stands after the trailing separator that the rows have and the header lacks."""
+    return F.trim(_joined(range(len(layout.names), layout.width), "''")) != ""
 
 
 def _is_plainly_data(layout: Layout, used: Sequence[int]) -> Column:

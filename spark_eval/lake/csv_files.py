@@ -41,14 +41,12 @@ def read_csv(listing: Listing, columns: Sequence[str], mentioned: Collection[str
     _require_once(groups, {spellings[name] for name in needed})
     frames = []
     for layout, files in groups.items():
-        above_data = frozenset().union(*(layouts[file].above_data for file in files))
+        layout = replace(layout, above_data=frozenset().union(*(layouts[one].above_data for one in files)))
+        if largest > SPLIT_BYTES and _splits(listing, layout, files, options):
+            layout = replace(layout, line_end=None)
         used = [at for at, name in enumerate(layout.names) if folded(name) in needed]
-        by_line = layout.line_end is None or (
-            largest > SPLIT_BYTES and _splits(listing, layout, files, options)
-        )
-        cells = _read_cells(listing, layout, files, options, by_line=by_line)
-        rows = cells.where(is_row(replace(layout, above_data=above_data), used, options))
-        frames.append(_named(rows, layout, spellings, listing.partition_keys))
+        rows = _read_cells(listing, layout, files, options).where(is_row(layout, files, used, options))
+        frames.append(_named(rows, layout, spellings, listing.partition_keys, for_sql=bool(mentioned)))
     return reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), frames)
 
 
@@ -95,29 +93,27 @@ def _require_once(groups: dict[Layout, list[str]], needed: set[str]) -> None:
 def _splits(listing: Listing, layout: Layout, files: list[str], options: dict[str, str]) -> bool:
     """Whether each line is a row. If one may not be, a single task has to read the whole file."""
     plain = all(file.lower().endswith((".csv", ".tsv", ".txt")) for file in files)
-    # The look would read partitions that the run may not need.
+    # This look would read partitions that the run may not need.
     if not plain or listing.partition_keys or options.keys() & {"encoding", "quote", "escape", "multiline"}:
         return False
-    lines = listing.load("text", files, lineSep=layout.line_end)
+    lines = listing.load("text", files)
     quotes = "octet_length(value) - octet_length(replace(value, '\"'))"
     return lines.where(f"contains(value, '\"') AND ({quotes}) % 2 = 1").count() == 0
 
 
-def _read_cells(
-    listing: Listing, layout: Layout, files: list[str], options: dict[str, str], *, by_line: bool
-) -> DataFrame:
+def _read_cells(listing: Listing, layout: Layout, files: list[str], options: dict[str, str]) -> DataFrame:
     settings = {
         "sep": layout.separator.replace("\\", "\\\\"),
         "escape": options.get("escape", options.get("quote") or '"'),
         "header": False,
-        "multiLine": not by_line,
+        "multiLine": layout.line_end is not None,
         "mode": "PERMISSIVE",
         "columnNameOfCorruptRecord": RAGGED,
         "unescapedQuoteHandling": options.get("unescapedquotehandling", "RAISE_ERROR"),
         "ignoreLeadingWhiteSpace": True,
         "ignoreTrailingWhiteSpace": True,
     }
-    if not by_line:
+    if layout.line_end:
         # Left to guess from the first line, Spark reads a file with mixed line ends as one row.
         settings["lineSep"] = layout.line_end
     names = [*map(cell, range(layout.width)), RAGGED, *listing.partition_keys]
@@ -127,11 +123,16 @@ def _read_cells(
 
 
 def _named(
-    rows: DataFrame, layout: Layout, spellings: dict[str, str], partition_keys: list[str]
+    rows: DataFrame, layout: Layout, spellings: dict[str, str], partition_keys: list[str], *, for_sql: bool
 ) -> DataFrame:
+    empty = "''"
+    if for_sql:
+        # Spark would merge `where` into the filter above, and then run parts of it on the header, where
+        # they can fail. It cannot move what depends on a generated column. Partitions are still pruned.
+        rows, empty = rows.selectExpr("*", "explode(array('')) AS _empty"), "_empty"
     columns = {folded(key): quoted(key) for key in partition_keys}
     for position, name in enumerate(layout.names):
         alias = spellings[folded(name)] if name else f"_c{position}"
         # As in Spark, a partition's value wins over a column of the same name.
-        columns.setdefault(folded(alias), f"nullif(trim({cell(position)}), '') AS {quoted(alias)}")
+        columns.setdefault(folded(alias), f"nullif(trim({cell(position)}), {empty}) AS {quoted(alias)}")
     return rows.selectExpr(*columns.values())

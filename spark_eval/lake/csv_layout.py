@@ -27,7 +27,7 @@ class Layout:
     """Files with equal layouts are read together."""
 
     separator: str
-    line_end: str | None  # None for a mixture that includes bare carriage returns
+    line_end: str | None  # None: any, and then no field can hold a line break
     names: Cells  # as in the header; empty for an unnamed column
     width: int  # fields in an ordinary row, which may end in separators that the header lacks
     above_data: frozenset[Cells] = field(compare=False)  # the titles and the header

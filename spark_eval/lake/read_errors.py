@@ -27,6 +27,7 @@ _UNREADABLE = re.compile(
     re.MULTILINE,
 )
 _MISSING = re.compile(rf"FileNotFoundException: (?:File |No such file or directory: )?{_FILE}", re.MULTILINE)
+_NOT_PARQUET = re.compile(rf"RuntimeException: ({_SCHEME}.*?) is not a Parquet file")
 _BAD_QUOTE = re.compile(r"Unescaped quote character.*?line=(\d+)", re.DOTALL)
 _BAD_JSON = re.compile(r"MALFORMED_RECORD_IN_PARSING|Malformed records are detected|INVALID_JSON_RECORD_TYPE")
 _BAD_VALUE = re.compile(
@@ -49,8 +50,11 @@ def refusal(*parts: str | Column, value: Column) -> Column:
 
 
 @contextmanager
-def explain_read_errors(source: str = "the input") -> Iterator[None]:
-    """Wrap Spark actions in this, and a fault of the input becomes a SparkEvalError."""
+def explain_read_errors(source: str = "given as input") -> Iterator[None]:
+    """Wrap Spark actions in this, and a fault of the input becomes a SparkEvalError.
+
+    `source` stands in for the file's name where Spark does not give it, as 3.5 does not for some faults.
+    """
     try:
         yield
     except SparkEvalError:
@@ -70,13 +74,15 @@ def _explain(message: str, source: str) -> str | None:
             re.sub(rf"{_SCHEME}\S+", lambda uri: shown(uri[0]), ours[1])
             + f" It reads {listed([ours[2].strip()])}."
         )
-    named = _UNREADABLE.search(message) or _MISSING.search(message)
+    named = _UNREADABLE.search(message) or _NOT_PARQUET.search(message) or _MISSING.search(message)
     file = shown(named[1]) if named else source
     if quote := _BAD_QUOTE.search(message):
-        return f"A quote is never closed in {file}, in or above line {int(quote[1]) + 1}. {QUOTE_FIX}"
+        return (
+            f"A quote is never closed in the file {file}, in or above line {int(quote[1]) + 1}. {QUOTE_FIX}"
+        )
     if _BAD_JSON.search(message):
         return (
-            f"A line of {file} is not a JSON object{_reason(message)}. "
+            f"A line of the file {file} is not a JSON object{_reason(message)}. "
             "Save one complete object per line, as UTF-8."
         )
     if "FILE_NOT_EXIST" in message or (named and _MISSING.search(message)):
@@ -84,10 +90,10 @@ def _explain(message: str, source: str) -> str | None:
     if re.search("PARQUET_COLUMN_DATA_TYPE_MISMATCH|Parquet column cannot be converted", message):
         column = re.search(r"[Cc]olumn:? \[(.*?)\]", message)
         return (
-            f"In {file}, the column {listed([column[1] if column else '?'])} has another type than in the "
+            f"In the file {file}, the column {listed([column[1] if column else '?'])} has another type than in the "
             "other files. Write them all with one schema."
         )
-    if named:
+    if named or re.search("Error reading from input|Unexpected end of input stream", message):
         return damaged(file, _reason(message))
     if value := _BAD_VALUE.search(message):
         return (

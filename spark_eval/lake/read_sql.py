@@ -53,6 +53,9 @@ class Uses:
     def as_date(self, name: str) -> bool:
         return self._has(name, rf"@ {_COMPARES} (?:date )?'date'|'date' {_COMPARES} @")
 
+    def only_for_null(self, name: str) -> bool:
+        return not self._has(name, r"@(?! is (?:not )?null )")
+
     def _has(self, name: str, pattern: str) -> bool:
         tokens = " ".join("@" if found == folded(name) else token for token, found in self._tokens)
         return re.search(f" (?:{pattern}) ", f" {tokens} ") is not None

@@ -14,7 +14,7 @@ from spark_eval.lake.read_errors import refusal
 from spark_eval.lake.read_sql import Uses
 from spark_eval.predictions.columns import folded, quoted
 from spark_eval.predictions.dates import SAMPLE_ROWS, day_of_text, find_order, looks_like_date
-from spark_eval.predictions.labels import _NOT_KNOWN
+from spark_eval.predictions.labels import NOT_KNOWN
 from spark_eval.predictions.numbers import AMBIGUOUS, DECIMAL_COMMA, DECIMAL_POINT, read_numbers
 from spark_eval.predictions.partitions import partition_values
 
@@ -103,16 +103,24 @@ def _readings(frame: DataFrame, name: str, uses: Uses) -> list[Column]:
     if not sample:
         return [F.lit(None)]
     numeric = _most(~np.isnan(_numbers(sample)))
-    if _most([looks_like_date(value) for value in sample]) and (uses.as_date(name) or not numeric):
+    dated = _most([looks_like_date(value) for value in sample])
+    flag = _most([value.lower() in _TRUE + _FALSE for value in sample])
+    if uses.only_for_null(name):
+        return [F.when(_is_known(text), text)] if numeric or dated or flag else []
+    if dated and (uses.as_date(name) or not numeric):
         return _dates(frame, name, sample)
-    if _most([value.lower() in _TRUE + _FALSE for value in sample]):
+    if flag:
         return [_number(name, sample), boolean] if numeric else [boolean, boolean.cast("double")]
     return [_number(name, sample)] if numeric or uses.as_number(name) else []
 
 
+def _is_known(text: Column) -> Column:
+    return ~F.lower(F.trim(text)).isin(*NOT_KNOWN)
+
+
 def _sample(frame: DataFrame, name: str) -> list[str]:
     text = F.col(quoted(name))
-    known = frame.select(text).where(~F.lower(text).isin(*_NOT_KNOWN))
+    known = frame.select(text).where(_is_known(text))
     return partition_values(frame.inputFiles(), name) or [row[0] for row in known.head(SAMPLE_ROWS)]
 
 
@@ -130,14 +138,14 @@ def _number(name: str, sample: list[str]) -> Column:
     styles = read_numbers(pa.array(sample, pa.string())).styles
     unsure = "" if "comma" in styles and "point" not in styles else ","
     unsure += "." if "comma" in styles else ""
-    text = f"replace({quoted(name)}, '\N{MINUS SIGN}', '-')"
+    text = f"replace(trim({quoted(name)}), '\N{MINUS SIGN}', '-')"
     body = f"trim(TRAILING '% \N{NO-BREAK SPACE}' FROM {text})"
     digits = f"""CASE
         WHEN {text} RLIKE r'{AMBIGUOUS.replace("[.,]", f"[{unsure}]")}' THEN NULL
         WHEN {body} RLIKE r'{DECIMAL_POINT}|(?i)^[+-]?inf(inity)?$' THEN replace({body}, ',', '')
         WHEN {body} RLIKE r'{DECIMAL_COMMA}' THEN translate({body}, ',.', '.') END"""
     number = F.expr(f"try_cast(concat({digits}, if(endswith({text}, '%'), 'e-2', '')) AS DOUBLE)")
-    return _or_refuse(number, name, "a number (1,234 may be a thousand or a fraction)")
+    return _or_refuse(number, name, "a number, without a lone thousands separator")
 
 
 def _dates(frame: DataFrame, name: str, sample: list[str]) -> list[Column]:
@@ -154,6 +162,6 @@ def _dates(frame: DataFrame, name: str, sample: list[str]) -> list[Column]:
 
 def _or_refuse(parsed: Column, name: str, kind: str) -> Column:
     text = F.col(quoted(name))
-    message = f"`where` or `value` needs each value of the column {name!r} to be {kind}, but one is not."
-    fault = refusal(message, " Correct it, or leave the cell empty.", value=text)
-    return F.coalesce(parsed, F.when(~F.lower(text).isin(*_NOT_KNOWN), fault))
+    message = f"`where` or `value` needs each value of the column {name!r} to be {kind}."
+    fault = refusal(message, " Correct or empty the cell that is not.", value=text)
+    return F.coalesce(parsed, F.when(_is_known(text), fault))

@@ -114,6 +114,9 @@ def _open(
             T.StructField(one.name, T.StringType()) if one.name in retyped else one for one in frame.schema
         ]
         frame = listing.load(kind, schema=T.StructType(fields), **options)
+    if kind == "json":
+        # One "n/a" among its numbers makes a whole JSON field text.
+        return frame, [field.name for field in frame.schema if isinstance(field.dataType, T.StringType)]
     return frame, retyped
 
 

@@ -118,23 +118,30 @@ def _telling(values: Sequence[str]) -> dict[Order, str]:
 
 def day_of_text(text: Column, order: Order, timezone: str = "UTC") -> Column:
     """Text without a zone names its day itself. Text with a zone is an instant."""
+    is_iso = (F.octet_length(text) == len("2027-01-31")) & (F.substring(text, 5, 1) == "-")
+    # Inside a lambda, the rarer forms stay out of Spark's generated code. With them in it, the JVM
+    # finds the method too long to compile, and every row takes several times as long.
+    other = F.transform(F.array(text), lambda value: _day_of_any_form(value, order, timezone))[0]
+    return F.when(is_iso, _day_of_iso(text)).otherwise(other)
+
+
+def _day_of_any_form(text: Column, order: Order, timezone: str) -> Column:
     zoned = F.regexp_replace(text, _ZONED, "$1 $2:00$3")
     # Unlike a cast, try_to_timestamp never raises; but the session decides which type it returns.
     instant = F.when(F.try_to_timestamp(zoned).isNotNull(), zoned.cast("timestamp"))
     named = f"(?i)^(?:{_NAMED}){_TIME}$"
-    month = F.find_in_set(F.lower(F.regexp_replace(text, named, "$2$4")), F.lit(_MONTHS)).cast("string")
-    from_names = F.concat(
-        F.regexp_replace(text, named, "$3$6-"), month, F.regexp_replace(text, named, "-$1$5")
+    year, month, day = (F.regexp_replace(text, named, groups) for groups in ("$3$6-", "$2$4", "-$1$5"))
+    from_names = F.concat(year, F.find_in_set(F.lower(month), F.lit(_MONTHS)).cast("string"), day)
+    return F.coalesce(
+        _day_of_iso(_rewritten(text, _CERTAIN + _BY_ORDER[order])),
+        F.when(text.rlike(_ZONED), _day_of_instant(instant, timezone)),
+        F.when(text.rlike(named), _day_of_iso(from_names)),
     )
-    iso = (
-        F.when(text.like("____-__-__") & ~F.contains(text, F.lit(" ")), text)
-        .when(text.rlike(named), from_names)
-        .otherwise(_rewritten(text, _CERTAIN + _BY_ORDER[order]))
-    )
-    is_zoned = (F.octet_length(text) > len("2027-01-31")) & text.rlike(_ZONED)
-    return F.when(is_zoned, _day_of_instant(instant, timezone)).otherwise(
-        F.try_to_timestamp(iso).cast("date")
-    )
+
+
+def _day_of_iso(text: Column) -> Column:
+    # Spark 3.5 lacks the quicker way.
+    return text.try_cast("date") if hasattr(Column, "try_cast") else F.try_to_timestamp(text).cast("date")
 
 
 def _rewritten(text: Column, shapes: list[_Shape]) -> Column:

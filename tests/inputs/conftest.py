@@ -26,7 +26,7 @@ def read(spark):
     def read(path, columns=("id", "y", "s"), *, select=(), text=(), **source):
         source = Source(path=path and str(path), **source)
         frame = read_source(spark, source, columns, expressions=select, text_columns=text)
-        with explain_read_errors():
+        with explain_read_errors(str(path)):
             rows = frame.selectExpr(*(select or [f"`{name}`" for name in columns])).collect()
         return sorted(map(tuple, rows), key=repr)
 

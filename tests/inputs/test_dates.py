@@ -160,3 +160,9 @@ def test_catalog_partitions_are_pruned(kind, spark, save, tmp_path):
         assert [row.y for row in frame.where((day > date(2027, 1, 25)) | day.isNull()).collect()] == [1]
     finally:
         spark.sql("DROP TABLE inputs_days")
+
+
+def test_where_keeps_csv_partitions_pruned(save, read):
+    save("y,s\n1,0,5\n", "t/d=20270130/a.csv")
+    folder = save("y,s\n1,0.5\n0,0.1\n", "t/d=20270131/a.csv").parents[1]
+    assert read(folder, ["y", "s"], where="y = '1' AND d >= '2027-01-31'") == [("1", "0.5")]

@@ -63,6 +63,21 @@ def test_numbers_are_read_as_scores_are(save, read):
     assert list(read_numbers(pa.array(texts)).values) == expected
 
 
+def test_asking_for_null_parses_nothing(save, read):
+    assert read(save("id,code\na,1\nb,2\nc,K1A\nd,NA\n"), ["id"], where="code IS NULL") == [("d",)]
+
+
+def test_json_numbers_among_text(save, read):
+    path = save('{"id": "a", "x": 0.5}\n{"id": "b", "x": "n/a"}\n{"id": "c", "x": "0"}\n', "preds.jsonl")
+    assert read(path, ["id"], where="x > 0") == [("a",)]
+
+
+def test_sql_never_meets_the_header(save, read, session_setting):
+    where = "to_date(d, 'd/M/yyyy') < '2027-01-15' OR to_date(d, 'd/M/yyyy') > '2027-02-15'"
+    with session_setting("spark.sql.ansi.enabled", "true"):
+        assert read(save("id,d\na,2/1/2027\nb,1/2/2027\n"), ["id"], where=where) == [("a",)]
+
+
 def test_long_ids_keep_their_digits(save, read):
     path = save("id,y\n9007199254740992,0\n9007199254740993,1\n")
     assert read(path, ["y"], where="id = 9007199254740993") == [("1",)]
@@ -77,7 +92,7 @@ def test_type_is_found_below_empty_cells(save, read):
     ("content", "where", "message"),
     [
         ("id;x\n" + "a;1\n" * 1500 + "b;about 5\n", "x > 0", "column 'x' to be a number.*'about 5'"),
-        ("id;x\na;2.5\nb;1,234\n", "x > 0", "thousand or a fraction.*'1,234'"),
+        ("id;x\na;2.5\nb;1,234\n", "x > 0", "thousands separator.*'1,234'"),
         ("id;x\na;1\n", "x <> 'NA' AND x > 0", "both as text and as a number"),
         ("id;x\na;01/02/2027\n", "x > '2027-01-15'", r"ambiguous.*to_date\(`x`"),
         ("id;x\na;1\n", "x >", "`where` is not a valid SQL condition.*Syntax error"),

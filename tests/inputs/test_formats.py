@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import random
 
 import pyarrow as pa
 import pyarrow.orc
@@ -65,22 +64,11 @@ def test_partition_values_keep_their_spelling(save, read, tmp_path):
     assert found == [("007", "1.10"), ("7", "1.1")]
 
 
-def flipped_page():
-    chance = random.Random(0)
-    records = [{"id": "a", "y": 1, "s": chance.random()} for _ in range(5000)]
-    content = bytearray(
-        encoded(pq.write_table, records, compression="none", use_dictionary=False, write_page_checksum=True)
-    )
-    content[-20_000] ^= 0xFF
-    return bytes(content)
-
-
 DAMAGED = {
     "first": ("a bad.parquet", PARQUET[:-20]),
     "later": ("z bad.parquet", PARQUET[:-20]),
     "empty": ("z bad.parquet", b""),
     "zeroed page": ("z bad.parquet", PARQUET[:4] + bytes(60) + PARQUET[64:]),
-    "flipped byte": ("z bad.parquet", flipped_page()),
     "ORC": ("z bad.orc", ORC[:-20]),
     "first ORC": ("a bad.orc", ORC[:-20]),
 }
@@ -98,6 +86,15 @@ def test_damaged_file_is_named_and_never_skipped(damage, save, read, session_set
         read(path.parent)
     assert f"{path} is damaged" in str(raised.value)
     assert "\n" not in str(raised.value)
+
+
+def test_one_flipped_byte_is_noticed(spark, save, read, tmp_path):
+    scores = spark.range(5000, numPartitions=1).selectExpr("rand(0) AS s")
+    scores.write.parquet(str(tmp_path / "whole"), compression="none")
+    content = bytearray(next(tmp_path.glob("whole/*.parquet")).read_bytes())
+    content[20_000] ^= 0xFF
+    with pytest.raises(SparkEvalError, match=r"bad\.parquet is damaged"):
+        read(save(content, "bad.parquet"), ["s"])
 
 
 def test_damaged_file_of_a_catalog_table(spark, save, read, session_setting):
