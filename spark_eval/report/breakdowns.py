@@ -1,14 +1,13 @@
 """The parts of a summary that may have any number of rows: slices, classes and checks."""
 
 from collections.abc import Mapping
-from datetime import date
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_eval.metrics.catalog import COUNT_METRICS
 from spark_eval.report.facts import SMALL_SLICE_ROWS, Checks, Classes, Scorecard, Slices
-from spark_eval.report.fetch import Fetched, among, equals, whole_table
+from spark_eval.report.fetch import Fetched, Record, among, equals, whole_table
 
 MOST_SLICES = 50
 MOST_CLASSES = 30
@@ -69,10 +68,12 @@ def read_classes(metrics: DataFrame, confusion: DataFrame) -> Classes:
     return Classes(largest.total(), largest.rows, matrix, mistakes[0] if mistakes else None)
 
 
-def read_checks(checks: DataFrame | None, day: date | None) -> Checks:
-    if checks is None:
-        return Checks()
-    relevant = checks.where(equals("eval_date", day) | equals("status", "failed"))
+def read_checks(checks: DataFrame, runs: list[Record]) -> Checks:
+    """`runs` come newest first. Only the partitions of that date, and of dates that failed, are read."""
+    day = runs[0]["eval_date"]
+    failed = sorted(run["eval_date"] for run in runs[1:] if run["status"] != "ok")
+    relevant = checks.where(F.col("eval_date").isin([day, *failed]))
+    relevant = relevant.where(equals("eval_date", day) | equals("status", "failed"))
     rank = F.coalesce(*(F.when(equals("status", status), at) for at, status in enumerate(_STATUSES)))
     ranked = relevant.drop("evaluation", "run_id").withColumn("rank", rank)
     order = ["-eval_date", "rank", "check", "value", "slice_value", "class_label", "threshold"]
@@ -80,7 +81,7 @@ def read_checks(checks: DataFrame | None, day: date | None) -> Checks:
     tally = found.tally("eval_date", "status")
     return Checks(
         counts={status: tally[day, status] for status in _STATUSES if tally[day, status]},
-        earlier_failed_dates=sorted(each for each, _ in tally if each != day),
+        earlier_failed_dates=failed,
         total=tally.total(),
         rows=[{key: value for key, value in row.items() if key != "rank"} for row in found.rows],
     )

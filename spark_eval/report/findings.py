@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterator
+from statistics import NormalDist
 
+from spark_eval.options import Options
 from spark_eval.report.facts import Classes, Facts
 from spark_eval.report.wording import (
     amount,
@@ -107,18 +109,17 @@ def _money(facts: Facts) -> Iterator[str]:
 
 
 def _weak_slice(facts: Facts) -> Iterator[str]:
+    """Some slice is always last. It is news only if chance does not explain the last of so many."""
     metric = facts.slices.metric
     overall = facts.card[metric].value
-    for row in facts.slices.weakest[:1]:
-        # Some slice is always last: it is news only if chance does not explain it.
-        if (
-            overall is not None
-            and row["ci_high"] is not None
-            and row["ci_high"] < overall
-            and not row["small"]
-        ):
-            values = f"{figure(metric, row['value'])}, against {figure(metric, overall)} overall"
-            yield f"The model is weakest where {slice_name(row)}. {title(metric)} there is {values}."
+    row = facts.slices.weakest[0] if facts.slices.weakest else None
+    if row is None or overall is None or row["ci_high"] is None or row["small"]:
+        return
+    tail, quantile = (1 - (facts.confidence or Options.confidence)) / 2, NormalDist().inv_cdf
+    bonferroni = quantile(tail / facts.slices.total) / quantile(tail)
+    if row["value"] + bonferroni * (row["ci_high"] - row["value"]) < overall:
+        values = f"{figure(metric, row['value'])}, against {figure(metric, overall)} overall"
+        yield f"The model is weakest where {slice_name(row)}. {title(metric)} there is {values}."
 
 
 def _rivals(facts: Facts) -> Iterator[str]:

@@ -41,12 +41,16 @@ def write_report(
     name: str | None = None,
     models: Sequence[str] = (),
     options: Options | None = None,
+    summary: Facts | None = None,
 ) -> None:
-    """Write the report of the newest date, with the trends that lead up to it, to a local file."""
+    """Write the report of the newest date, with the trends that lead up to it, to a local file.
+
+    `summary` spares reading it again, if the caller has summarised these same tables.
+    """
     require_report_extra()
     if "://" in os.fspath(path):
         raise SparkEvalError("The report is written to the driver's own disk: give a local path, not a URL.")
-    facts = summarise(tables, name=name, models=models, options=options)
+    facts = summary or summarise(tables, name=name, models=models, options=options)
     page = _render(facts, Drawing(tables, facts))
     file = Path(path).expanduser()
     try:

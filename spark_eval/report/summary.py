@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 from spark_eval.metrics.catalog import OPTIMA
 from spark_eval.options import Options
 from spark_eval.report.breakdowns import metric_name, read_checks, read_classes, read_slices
-from spark_eval.report.facts import Facts, Figure, Scorecard, Slices
+from spark_eval.report.facts import Checks, Facts, Figure, Scorecard, Slices
 from spark_eval.report.fetch import AT_ONCE, Fetched, Record, among, equals, whole_table
 from spark_eval.report.findings import findings, verdict
 from spark_eval.report.wording import means_churn
@@ -44,14 +44,18 @@ def summarise(
     """Summarise the newest date. `models` (the champion first) and `options` default to those in `runs`."""
     overall = tables["metrics"].where(whole_table())
     sizes = overall.where(equals("metric", "rows")).select("eval_date", "model", "class_label")
+    runs = _read_runs(tables)
+    if runs:
+        # `runs` knows the dates, which spares a scan of every date's metrics.
+        sizes = sizes.where(equals("eval_date", runs[0]["eval_date"]))
     index = Fetched(sizes, ["-eval_date", "model"])
     if not index.rows:
         return Summary(name=name, location=location)
     day = index.rows[0]["eval_date"]
-    dates = [each for (each,) in index.tally("eval_date")]
+    dates = [run["eval_date"] for run in runs] or [each for (each,) in index.tally("eval_date")]
     newest = [row for row in index.rows if row["eval_date"] == day]
 
-    run = _read_run(tables, day)
+    run = runs[0] if runs else {}
     settings = vars(options) if options else json.loads(run.get("config") or "{}").get("evaluate", {})
     present = dict.fromkeys(row["model"] for row in newest)
     ranked = [*models, *(settings.get("score") or ()), *present]
@@ -91,16 +95,16 @@ def summarise(
         comparison_count=comparisons.total() if comparisons else 0,
         classes=classes,
         slices=read_slices(metrics, cards[shown[0]], positive, threshold) if may_be_sliced else Slices(),
-        checks=read_checks(tables.get("checks"), day),
+        checks=read_checks(tables["checks"], runs) if runs else Checks(),
         row_counts={count: run[count] for count in ROW_COUNTS if count in run},
     )
 
 
-def _read_run(tables: Mapping[str, DataFrame], day: date | None) -> Record:
+def _read_runs(tables: Mapping[str, DataFrame]) -> list[Record]:
+    """The newest first."""
     if "runs" not in tables:
-        return {}
-    found = tables["runs"].where(equals("eval_date", day)).select("config", *ROW_COUNTS).limit(1).collect()
-    return found[0].asDict() if found else {}
+        return []
+    return Fetched(tables["runs"].select("eval_date", "status", "config", *ROW_COUNTS), ["-eval_date"]).rows
 
 
 def _read_figures(metrics: DataFrame, configured: Sequence[float]) -> list[Record]:

@@ -1,9 +1,11 @@
 import json
+from dataclasses import replace
 
 import pytest
 from pyspark.sql import functions as F
 
 from spark_eval.report import breakdowns, fetch, wording
+from spark_eval.report.facts import Slices
 from spark_eval.report.fetch import Fetched
 from spark_eval.report.findings import findings
 from spark_eval.report.summary import summarise
@@ -72,6 +74,20 @@ def test_undefined_figures_stay_undefined(spark):
         assert expected in text
 
 
+@pytest.mark.parametrize(("slices", "named"), [(2, True), (200, False)])
+def test_the_last_of_many_slices_is_not_news(spark, slices, named):
+    # 2.5 standard errors under the overall 0.9: one slice in 160 falls so low by chance.
+    row = {
+        "slice_key": "shop",
+        "slice_value": "7",
+        "value": 0.8,
+        "ci_high": 0.8 + 1.96 * 0.04,
+        "small": False,
+    }
+    summary = replace(summary_of(spark, "churn"), slices=Slices("roc_auc", slices, [row]))
+    assert any("weakest where shop = 7" in sentence for sentence in findings(summary)) is named
+
+
 def test_classes_come_largest_first(spark):
     summary = summary_of(spark, "classes")
     assert [row["class_label"] for row in summary.classes.largest] == ["a", "b", "c", "d"]
@@ -111,7 +127,8 @@ def test_stored_runs_name_the_champion_and_checks_give_the_verdict(spark):
     ]
     config = json.dumps({"evaluate": {"score": ["b", "a"], "confidence": 0.9}})
     run = {"eval_date": DAY_2, "config": config, "rows_read": 11, "rows_unlabelled": 3}
-    stored = {"checks": job_table(spark, "checks", checks), "runs": job_table(spark, "runs", [run])}
+    runs = [run | {"status": "checks_failed"}, {"eval_date": DAY_1, "status": "checks_failed"}]
+    stored = {"checks": job_table(spark, "checks", checks), "runs": job_table(spark, "runs", runs)}
     summary = summarise({**result_of(spark, "by_column").tables, **stored}, location="lake/out")
     assert (summary.model, summary.to_dict()["status"]) == ("b", "failed")
     text = summary_text(summary)

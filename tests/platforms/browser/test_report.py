@@ -82,6 +82,16 @@ def test_undefined_figures_say_so(visit, report):
     assert "undefined" in page.locator("figure", has_text="ROC curve").inner_text()
 
 
+def test_a_page_whose_every_metric_is_undefined(spark, visit, tmp_path):
+    tables = dict(result_of(spark, "by_column").tables)
+    blank = dict.fromkeys(("value", "ci_low", "ci_high"), F.lit(None).cast("double"))
+    tables["metrics"] = tables["metrics"].withColumns(blank)
+    write_report(tables, path := tmp_path / "blank.html")
+    page = visit(path)
+    assert set(page.locator(".tiles .big, #model-table td").all_inner_texts()) == {"undefined"}
+    assert page.locator("#trends .empty").count() == 4
+
+
 def test_markup_in_the_data_stays_text(visit, report):
     page = visit(report("markup"))
     as_text = {value.replace("\x1b", r"\x1b") for value in MARKUP}
