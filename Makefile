@@ -50,7 +50,7 @@ test-spark35: .venv-spark35/.installed
 	$(call within,.venv-spark35,java17) pytest tests/platforms/spark tests/submit $(ARGS)
 
 test-pinned: setup
-	$(RUN) pytest tests/platforms/spark $(ARGS)
+	$(RUN) pytest tests/platforms/spark --ignore tests/platforms/spark/test_store.py $(ARGS)
 
 test-newest: .venv-newest/.installed java
 	$(call within,.venv-newest,java) pytest tests/platforms/spark tests/submit $(ARGS)

@@ -13,8 +13,12 @@ from tests.platforms.servers import LOOPBACK, QUICK_START, connect_server, stand
 from tests.submit.machine import bare_machine
 
 PLATFORM = os.environ.get("SPARK_EVAL_PLATFORM", "local")
-ONLY_ON = {"test_connect.py": "connect", "test_cluster.py": "cluster"}
-collect_ignore = [name for name, platform in ONLY_ON.items() if platform != PLATFORM]
+ONLY_ON = {
+    "test_connect.py": {"connect"},
+    "test_cluster.py": {"cluster"},
+    "test_store.py": {"local", "connect"},
+}
+collect_ignore = [name for name, platforms in ONLY_ON.items() if PLATFORM not in platforms]
 
 
 @pytest.fixture(scope="session")
