@@ -172,7 +172,7 @@ def heat_map(classes: Classes) -> Chart:
         "ygap": 2,
     }
     # Positions rather than categories, because two long labels can be cut to the same text.
-    ticks = {
+    ticks: Spec = {
         "tickvals": list(range(len(labels))),
         "ticktext": [literal(shown(label, 16)) for label in labels],
     }
