@@ -45,7 +45,8 @@ def from_wheel(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def from_git(tmp_path_factory):
-    requirement = f"spark-eval[local,report] @ git+{ROOT.as_uri()}"
+    # The pip that comes with Python 3.11 refuses a URL without a host.
+    requirement = "spark-eval[local,report] @ git+" + ROOT.as_uri().replace("://", "://localhost", 1)
     with installed(tmp_path_factory.mktemp("git"), requirement) as programs:
         yield programs
 
