@@ -74,6 +74,10 @@ def _explain(message: str, source: str) -> str | None:
             re.sub(rf"{_SCHEME}\S+", lambda uri: shown(uri[0]), ours[1])
             + f" It reads {listed([ours[2].strip()])}."
         )
+    if "UnicodeDecodeError: 'utf-8'" in message:
+        return (
+            f"A label, model or slice in {source} is not UTF-8 text. Decode it from its real encoding first."
+        )
     named = _UNREADABLE.search(message) or _NOT_PARQUET.search(message) or _MISSING.search(message)
     file = shown(named[1]) if named else source
     if quote := _BAD_QUOTE.search(message):
@@ -90,8 +94,8 @@ def _explain(message: str, source: str) -> str | None:
     if re.search("PARQUET_COLUMN_DATA_TYPE_MISMATCH|Parquet column cannot be converted", message):
         column = re.search(r"[Cc]olumn:? \[(.*?)\]", message)
         return (
-            f"In the file {file}, the column {listed([column[1] if column else '?'])} has another type than in the "
-            "other files. Write them all with one schema."
+            f"In the file {file}, the column {listed([column[1] if column else '?'])} has another type "
+            "than in the other files. Write them all with one schema."
         )
     if named or re.search("Error reading from input|Unexpected end of input stream", message):
         return damaged(file, _reason(message))

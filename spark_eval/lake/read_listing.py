@@ -153,7 +153,7 @@ def _list(spark: SparkSession, pattern: str, options: dict[str, str]) -> DataFra
     try:
         with while_listing(spark):
             frame = spark.read.options(**options).load(pattern, "binaryFile")
-            frame.schema  # noqa: B018 - Spark Connect does not look until it is asked
+            _ = frame.schema  # Spark Connect does not look until it is asked
     except AnalysisException as error:
         if "PATH_NOT_FOUND" in str(error):
             return None

@@ -34,7 +34,7 @@ def filter_rows(frame: DataFrame, where: str, untyped: Collection[str] = ()) -> 
             both = frame.withColumns({alias: F.col(quoted(name)) for name, alias in saved.items()})
             restored = [F.col(quoted(saved.get(name, name))).alias(name) for name in frame.columns]
             filtered = _replaced(both, typed).where(where).select(restored)
-        filtered.schema  # noqa: B018 - Spark Connect does not look until it is asked
+        _analyse(filtered)
     except (AnalysisException, ParseException) as error:
         raise SparkEvalError(
             f"`where` is not a valid SQL condition: {first_line(error)} "
@@ -64,6 +64,11 @@ def with_real_types(
     return _replaced(frame, _typed_columns(frame, expressions, free, condition=False))
 
 
+def _analyse(frame: DataFrame) -> None:
+    """Spark Connect checks a query only when asked for a schema that it does not know yet."""
+    _ = frame.select(F.lit(1)).schema
+
+
 def _replaced(frame: DataFrame, typed: dict[str, Column]) -> DataFrame:
     return frame.withColumns(typed) if typed else frame
 
@@ -81,7 +86,7 @@ def _typed_columns(
     for choice in choices if len(choices) > 1 else ():
         try:
             typed = _replaced(frame, choice)
-            (typed.where(*expressions) if condition else typed.selectExpr(*expressions)).schema  # noqa: B018
+            _analyse(typed.where(*expressions) if condition else typed.selectExpr(*expressions))
         except (AnalysisException, ParseException):
             continue
         return choice

@@ -50,7 +50,7 @@ def read_source(
     try:
         with explain_read_errors(name):
             frame, untyped = _open(spark, source, columns, Uses(sql).names, keep_text)
-            frame.schema  # noqa: B018 - Spark Connect does not look until it is asked
+            _ = frame.schema  # Spark Connect does not look until it is asked
     except Exception as error:
         explanation = _not_opened(error, name)
         if explanation is None:

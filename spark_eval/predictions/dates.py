@@ -10,13 +10,12 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_eval.errors import SparkEvalError, listed
-from spark_eval.predictions.columns import find_column
+from spark_eval.predictions.columns import TEXT_TYPES, find_column
 from spark_eval.predictions.partitions import partition_values
 
 Order = Literal["day first", "month first", "unknown"]
 
 SAMPLE_ROWS = 1000
-_TEXT = (T.StringType, T.CharType, T.VarcharType)
 _SECONDS_PER_DAY = 86_400
 
 # Every pattern here means the same to Java and to Python.
@@ -66,7 +65,7 @@ def day_column(
         if not date_format:
             return _day_of_number(column)
         column = F.regexp_replace(column.cast("decimal(38,18)").cast("string"), r"\.0+$", "")
-    elif not isinstance(kind, _TEXT):
+    elif not isinstance(kind, TEXT_TYPES):
         raise SparkEvalError(
             f"The {role} column {name!r} has type {kind.simpleString()[:80]}. It must be a date, a "
             "timestamp, text or a number such as 20270131: name another column, or cast this one."
