@@ -39,6 +39,8 @@ def evaluate(df: DataFrame, **options: Any) -> Result:
         raise SparkEvalError(
             f"`evaluate` takes a Spark DataFrame, not a {type(df).__name__}: use createDataFrame."
         )
+    if df.isStreaming:
+        raise SparkEvalError("`evaluate` needs all the rows, so it takes no stream. Call it in foreachBatch.")
     result = evaluate_dates(df, load(Options, options))
     if not result.dates:
         if any(audit.rows_unlabelled for audit in result.audits.values()):

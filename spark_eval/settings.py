@@ -1,7 +1,7 @@
 """Declare a setting once, as a dataclass field; TOML, flags and keyword arguments all load through it."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import MISSING, field, fields
 from numbers import Integral, Real
 from typing import Any, TypeVar
@@ -57,7 +57,7 @@ def load(kind: type[T], given: Mapping[str, Any], section: str = "") -> T:
 
 def text(value: Any) -> str:
     if not isinstance(value, str) or not value.strip():
-        raise ValueError("must be text that is not empty")
+        raise ValueError("must be text, such as a name, that is not empty")
     return value
 
 
@@ -89,7 +89,7 @@ def whole(low: int = 0) -> Callable[[Any], int]:
     def parse(value: Any) -> int:
         if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < low:
             raise ValueError(f"must be a whole number of at least {low}, not {value!r}")
-        return int(value)
+        return min(int(value), 2**53)  # more than any table holds, and safe in arithmetic
 
     return parse
 
@@ -107,7 +107,9 @@ def several(parse_one: Callable[[Any], T]) -> Callable[[Any], tuple[T, ...]]:
     """A list; a lone value stands for a list of one."""
 
     def parse(value: Any) -> tuple[T, ...]:
-        is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+        if isinstance(value, set | frozenset):
+            raise ValueError("must be a list, since a set has no order")
+        is_list = isinstance(value, Collection) and not isinstance(value, str | Mapping)
         return tuple(parse_one(item) for item in (value if is_list else [value]))
 
     return parse

@@ -1,7 +1,7 @@
 """Chain the stages on Spark, and hold their outcome so that every table comes from one computation."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -65,9 +65,12 @@ class Pieces:
 
 
 def _cached(frame: DataFrame) -> DataFrame:
-    # On disk, so that it evicts nothing of the user's. Where caching is refused, Spark recomputes instead.
-    with suppress(AnalysisException), borrowed(frame.sparkSession, _COALESCE_WHEN_CACHED, "true"):
-        return frame.persist(StorageLevel.DISK_ONLY)
+    """On disk, so that it evicts nothing of the user's. Where caching is refused, Spark recomputes."""
+    with ExitStack() as stack:
+        with suppress(AnalysisException):
+            stack.enter_context(borrowed(frame.sparkSession, _COALESCE_WHEN_CACHED, "true"))
+        with suppress(AnalysisException):
+            frame.persist(StorageLevel.DISK_ONLY)
     return frame
 
 
@@ -95,19 +98,27 @@ def count(chunks: DataFrame, plan: Plan, sizes: Sizes) -> Pieces:
     frame = stage(
         only(chunks, Kind.CHUNK, Kind.CENSUS).coalesce(plan.sort_tasks), partial(sort_chunks, plan=plan)
     )
-    lean = replace(plan, cell_of={}, class_of={}, fingerprints={})
+    lean = replace(plan, cell_of={}, class_of={}, fingerprints=[])
     for again in (False, True)[: min(plan.roster.models, 2)]:
         merge = partial(merge_ranges, plan=lean, batch_scores=sizes.chunk_scores, again=again)
         frame = stage(deliver(frame, plan.merge_tasks), merge)
     try:
         if plan.is_small:
-            return Pieces(chunks.sparkSession, plan.roster, list(collect(frame)))
-        unthinned = 0 if plan.roster.options.max_roc_points else len(plan.ranges)
-        frame = _cached(deliver(frame, max(plan.blocks, min(unthinned, plan.merge_tasks))))
-        frame.count()
-        return Pieces(chunks.sparkSession, plan.roster, frame)
+            messages = list(collect(frame))
+        else:
+            unthinned = 0 if plan.roster.options.max_roc_points else len(plan.ranges)
+            frame = _cached(deliver(frame, max(plan.blocks, min(unthinned, plan.merge_tasks))))
+            messages = list(collect(only(frame, Kind.FINGERPRINTS)))
+        marks = [mark for message in messages if message.kind == Kind.FINGERPRINTS for mark in message.body]
+        if sorted(marks) != sorted(plan.fingerprints):
+            raise _input_changed()
+        return Pieces(chunks.sparkSession, plan.roster, messages if plan.is_small else frame)
     except BaseException as error:
         _uncache(frame)
         if isinstance(error, PySparkException) and f"RuntimeError: {INPUT_CHANGED}" in str(error):
-            raise SparkEvalError(f"{INPUT_CHANGED}. Run again on a snapshot that stays the same.") from None
+            raise _input_changed() from None
         raise
+
+
+def _input_changed() -> SparkEvalError:
+    return SparkEvalError(f"{INPUT_CHANGED}. Run again on a snapshot that stays the same.")

@@ -37,6 +37,7 @@ class Kind(IntEnum):
     POINTS = 7
     BLOCK = 8  # says only that a block exists: one whose slices are all unlabelled gets nothing else
     KEYS = 9
+    FINGERPRINTS = 10
 
 
 class Message(NamedTuple):

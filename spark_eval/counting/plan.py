@@ -36,7 +36,7 @@ class Plan:
     roster: Roster
     cell_of: dict[tuple[Unit, Slice], int]
     class_of: dict[Unit, dict[str | None, int]]
-    fingerprints: dict[int, int]
+    fingerprints: list[int]
     ranges: Ranges
     sort_bytes: int
     sort_tasks: int
@@ -50,6 +50,7 @@ def make_plan(census: Census, accepted: dict[Unit, UnitClasses], layout: Layout,
         (unit, where)
         for unit in accepted
         for where in sorted(census.units[unit].slice_rows, key=lambda s: (s[0], s[1] is None, s[1]))
+        if census.units[unit].slice_rows[where] or census.units[unit].unlabelled_weight[where]
     ]
     rows = np.array([census.units[unit].slice_rows[where] for unit, where in cells])
     models, classes = len(layout.models), max(len(found.names) for found in accepted.values())

@@ -17,7 +17,8 @@ INPUT_CHANGED = "The input changed while it was being evaluated"
 
 def sort_chunks(messages: Iterable[Message], plan: Plan) -> Iterator[Message]:
     waiting: list[Columns] = []
-    held = 0
+    held, surveyed = 0, set(plan.fingerprints)
+    marks: list[int] = []
     for message in messages:
         if message.kind == Kind.CHUNK:
             waiting.append(_numbered(message.body, plan))
@@ -25,13 +26,16 @@ def sort_chunks(messages: Iterable[Message], plan: Plan) -> Iterator[Message]:
             if held >= plan.sort_bytes:
                 yield from _sort(waiting, plan)
                 held = 0
-        # Chunks are cached, but a lost one is read again.
-        elif any(plan.fingerprints.get(at, 0) != mark for at, mark in message.body["fingerprints"].items()):
-            raise RuntimeError(INPUT_CHANGED)
-        elif message.address == min(plan.fingerprints):
-            yield from (Message(block, Kind.BLOCK, None) for block in range(plan.blocks))
+        else:
+            # Chunks are cached, but a lost one is read again, perhaps in a task of another number.
+            marks += message.body["fingerprints"]
+            if marks[-1] not in surveyed:
+                raise RuntimeError(INPUT_CHANGED)
     if waiting:
         yield from _sort(waiting, plan)
+    yield Message(0, Kind.FINGERPRINTS, marks)
+    labelled = np.add.reduceat(plan.roster.rows, np.arange(0, plan.roster.cells, plan.roster.block_cells))
+    yield from (Message(block, Kind.BLOCK, None) for block in np.flatnonzero(labelled == 0).tolist())
 
 
 def _numbered(chunk: Chunk, plan: Plan) -> Columns:

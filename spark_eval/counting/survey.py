@@ -36,7 +36,7 @@ def survey(
         if chunk:
             mark += fingerprint(chunk)
             yield Message(partition, Kind.CHUNK, chunk)
-    census.fingerprints[partition] = mark % 2**64
+    census.fingerprints.append(mark % 2**64)
     census.workers_have_scipy = not layout.options.empc or find_spec("scipy") is not None
     yield Message(partition, Kind.CENSUS, census.pack())
 

@@ -53,7 +53,10 @@ class Confusion:
             by_class(self.actual, ~right),
             by_class(self.predicted, ~right),
         )
-        return {"tp": tp, "fn": fn, "fp": fp, "tn": (tp + fn).sum(axis=1, keepdims=True) - (tp + fn) - fp}
+        # Added up rather than taken from the total, which one heavy class would swamp.
+        padded = np.pad(tp + fn, ((0, 0), (1, 1)))
+        others = padded.cumsum(axis=1)[:, :-2] + padded[:, ::-1].cumsum(axis=1)[:, ::-1][:, 2:]
+        return {"tp": tp, "fn": fn, "fp": fp, "tn": others - fp}
 
 
 def whole_matrix(split: Split) -> Columns:

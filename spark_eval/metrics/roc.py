@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from spark_eval.arrays import Array, Columns, ratio, stack, take
+from spark_eval.arrays import Array, Columns, Segments, ratio, stack, take
 from spark_eval.metrics.pieces import REACHED
 from spark_eval.metrics.roster import Roster
 from spark_eval.metrics.steps import Steps
@@ -46,28 +46,29 @@ def _picks(steps: Steps, roster: Roster) -> Array:
 
     The last of these keep the top of the list, where a campaign works, when positives are rare.
     """
-    segments, inner = steps.segments, roster.options.max_roc_points - 2
-    along_list = inner // 5
-    along_fpr = (inner - along_list) // 2
-    along_tpr = inner - along_list - along_fpr
-    rows = roster.rows[steps.curves % roster.cells, None]
-    above = steps.above
-    walks = [
-        (steps.tp, above["pos"], steps.positives[:, None] * np.arange(1, along_tpr + 1) / max(along_tpr, 1)),
-        (steps.fp, above["neg"], steps.negatives[:, None] * np.arange(1, along_fpr + 1) / (along_fpr + 1)),
-        (
-            steps.flagged,
-            above["pos"] + above["neg"],
-            (steps.positives + steps.negatives)[:, None]
-            * rows ** (np.arange(along_list) / max(along_list, 1) - 1),
-        ),
-    ]
+    segments, budget = steps.segments, roster.options.max_roc_points
     picked = np.zeros(len(steps.keys), bool)
+    picked[segments.ends[steps.below["pos"] + steps.below["neg"] == 0] - 1] = True
+    rows = roster.rows[steps.curves % roster.cells]
+    long = rows >= budget  # the others keep every point
+    if not long.any():
+        return picked
+    along_list = (budget - 2) // 5
+    along_fpr = (budget - 2 - along_list) // 2
+    along_tpr = budget - 2 - along_list - along_fpr
+    above, positives, negatives = steps.above, steps.positives[long, None], steps.negatives[long, None]
+    doublings = rows[long, None] ** (np.arange(along_list) / max(along_list, 1) - 1)
+    walks = [
+        (steps.tp, above["pos"], positives * np.arange(1, along_tpr + 1) / max(along_tpr, 1)),
+        (steps.fp, above["neg"], negatives * np.arange(1, along_fpr + 1) / (along_fpr + 1)),
+        (steps.flagged, above["pos"] + above["neg"], (positives + negatives) * doublings),
+    ]
     for running, before, targets in walks:
         targets *= REACHED
-        found = segments.search_rows(running, targets)
-        picked[found[(targets > before[:, None]) & (found < segments.ends[:, None])]] = True
-    picked[segments.ends[steps.below["pos"] + steps.below["neg"] == 0] - 1] = True
+        found = segments.search(running, targets.ravel(), Segments(long * targets.shape[1])).reshape(
+            targets.shape
+        )
+        picked[found[(targets > before[long, None]) & (found < segments.ends[long, None])]] = True
     return picked
 
 

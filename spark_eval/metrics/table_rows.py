@@ -80,7 +80,7 @@ def confusion_rows(totals: Totals) -> Rows | None:
     if totals.has_predictions:
         confusion = totals.confusion()
         entry = (confusion.group * classes + confusion.actual) * classes + confusion.predicted
-        parts.append(_matrices(totals, np.nan, entry, confusion.entries["weight"]))
+        parts.append(_matrices(totals, entry, confusion.entries["weight"]))
     for threshold, split, applies in operating_points(totals) if totals.binary.all() else ():
         counts = split.counts
         cells = np.column_stack([counts.tp, counts.fn, counts.fp, counts.tn]).ravel()
@@ -95,13 +95,13 @@ def confusion_rows(totals: Totals) -> Rows | None:
     return rows | {"group": groups, "actual": name(groups, actual), "predicted": name(groups, predicted)}
 
 
-def _matrices(totals: Totals, threshold: float, entry: Array, counts: Array) -> Columns:
+def _matrices(totals: Totals, entry: Array, counts: Array) -> Columns:
     has_class = totals.roster.has_class[totals.roster.unit_of(totals.groups)]
     dense = has_class & (has_class.sum(axis=1, keepdims=True) <= DENSE_CLASSES)
     every = np.union1d(entry, np.flatnonzero(dense[:, :, None] & dense[:, None, :]) if dense.any() else entry)
     filled = np.zeros(len(every))
     filled[np.searchsorted(every, entry)] = counts
-    return {"entry": every, "count": filled, "threshold": np.full(len(every), threshold)}
+    return {"entry": every, "count": filled, "threshold": np.full(len(every), np.nan)}
 
 
 def gains_rows(totals: Totals) -> Rows:

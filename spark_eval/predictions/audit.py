@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from itertools import groupby
@@ -44,6 +45,7 @@ def judge(
 ) -> Verdict:
     options = layout.options
     units = dict(census.units)
+    _require_clear_numbers(units.values())
     _judge_undated_rows(units, options)
     by_date: dict[date | None, list[Unit]] = defaultdict(list)
     for unit in sorted(units, key=lambda unit: (unit[0] or date.min, unit[1] or "")):
@@ -108,14 +110,21 @@ def _row_problems(census: UnitCensus, layout: Layout, out_of: int) -> Problems:
     problems = Problems()
     if out_of and census.rows["rows_invalid"] / out_of > layout.options.max_invalid_fraction:
         problems.append(_invalid_message(census, out_of))
-    for subject in sorted({subject for subject, _ in census.number_styles}):
-        styles = {style: text for (owner, style), text in census.number_styles.items() if owner == subject}
-        if example := ambiguous_example(styles):
-            problems.append(
-                f"The {subject} holds {listed([example])}, which may be a thousand or a fraction. "
-                "Save the numbers with a decimal point and no thousands separator."
-            )
     return problems
+
+
+def _require_clear_numbers(units: Iterable[UnitCensus]) -> None:
+    """How numbers are written is a trait of the column, so all dates bear witness."""
+    by_subject: dict[str, dict[str, str]] = defaultdict(dict)
+    for census in units:
+        for (subject, style), text in census.number_styles.items():
+            by_subject[subject][style] = text
+    Problems(
+        f"The {subject} holds {listed([example])}, which may be a thousand or a fraction. "
+        "Save the numbers with a decimal point and no thousands separator."
+        for subject, styles in by_subject.items()
+        if (example := ambiguous_example(styles))
+    ).raise_any()
 
 
 def _limit_message(what: str | int, layout: Layout) -> str:

@@ -11,13 +11,12 @@ from pyspark.sql import types as T
 
 from spark_eval.errors import Problems, SparkEvalError, first_line
 from spark_eval.options import Options
-from spark_eval.predictions.columns import Found, find_column
+from spark_eval.predictions.columns import TEXT_TYPES, Found, find_column
 from spark_eval.predictions.dates import day_column
 from spark_eval.predictions.layout import Layout
 from spark_eval.predictions.score_columns import describe_scores, numeric, score_column, wrong_type
 
 _DATES = (T.DateType, T.TimestampType, T.TimestampNTZType)
-_TEXT = (T.StringType, T.CharType, T.VarcharType)
 
 
 def canonical_frame(
@@ -84,7 +83,7 @@ def canonical_frame(
 
 
 def _simple(found: Found, name: str, role: str) -> Column:
-    if isinstance(found.type, (*_TEXT, T.NullType)):
+    if isinstance(found.type, (*TEXT_TYPES, T.NullType)):
         return found.column.cast("string")
     allowed = (T.NumericType, T.BooleanType) + (() if role in ("label", "prediction") else _DATES)
     if isinstance(found.type, allowed) or (role == "id" and isinstance(found.type, T.BinaryType)):
@@ -95,8 +94,8 @@ def _simple(found: Found, name: str, role: str) -> Column:
 def _money(frame: DataFrame, outcome: str, expression: str) -> Column:
     try:
         column = F.expr(expression)
-        # Beside a row's own column, an aggregate such as sum(clv) is refused as it should be.
-        kind = frame.select(column, "*").schema[0].dataType
+        # In a filter Spark refuses what is not one value per row, such as sum(clv) or explode(offers).
+        kind = frame.where(column.isNull()).select(column).schema[0].dataType
     except (AnalysisException, ParseException) as error:
         raise SparkEvalError(f"`value.{outcome}` is not a valid expression: {first_line(error)}") from None
     return numeric(column, kind, expression, f"`value.{outcome}`")

@@ -24,7 +24,7 @@ class UnitCensus:
     number_styles: dict[tuple[str, str], str] = field(default_factory=dict)
     labels: Counter[str] = field(default_factory=Counter)
     predictions: Counter[str] = field(default_factory=Counter)
-    slice_rows: Counter[Slice] = field(default_factory=Counter)  # evaluated; 0 if all are unlabelled
+    slice_rows: Counter[Slice] = field(default_factory=Counter)  # evaluated, of every slice seen
     labelled_weight: Counter[Slice] = field(default_factory=Counter)
     unlabelled_weight: Counter[Slice] = field(default_factory=Counter)
     samples: dict[Slice, bytes] = field(default_factory=dict)  # some rows' scores, to balance the work
@@ -58,7 +58,7 @@ class Census:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.units: dict[Unit, UnitCensus] = {}
-        self.fingerprints: dict[int, int] = {}  # of each input partition's evaluated rows
+        self.fingerprints: list[int] = []  # of each input partition's evaluated rows
         self.workers_have_scipy = True
 
     def add_units(self, units: dict[Unit, UnitCensus]) -> None:
@@ -72,5 +72,5 @@ class Census:
 
     def add_packed(self, packed: dict[str, Any]) -> None:
         self.add_units({unit: UnitCensus(**fields) for unit, fields in packed["units"].items()})
-        self.fingerprints |= packed["fingerprints"]
+        self.fingerprints += packed["fingerprints"]
         self.workers_have_scipy &= packed["scipy"]

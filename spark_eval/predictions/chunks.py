@@ -36,15 +36,11 @@ def audit_chunk(
 ) -> tuple[Chunk | None, dict[Unit, UnitCensus]]:
     columns = {name: table[name].combine_chunks() for name in table.column_names}
     coded = CodedRows(columns, layout)
-    if coded.has_too_many_models:
-        days = coded.units.parts[0].unique().to_pylist()
-        return None, {(day, None): UnitCensus(over_limit={"model"}) for day in days}
-    units: list[Unit] = coded.units.values()
-    refused = {at: UnitCensus(over_limit=limits) for at, limits in coded.over_limit().items()}
+    refused, refused_units = coded.over_limit()
     if not refused:
-        return _Auditor(columns, layout, coded, units).run(sample_rate)
-    census = {units[at]: found for at, found in refused.items()}
-    rest = table.filter(pa.array(~np.isin(coded.units.codes, list(refused))))
+        return _Auditor(columns, layout, coded, coded.units.values()).run(sample_rate)
+    census = {unit: UnitCensus(over_limit=limits) for unit, limits in refused.items()}
+    rest = table.filter(pa.array(~refused_units[coded.units.codes]))
     chunk, others = audit_chunk(rest, layout, sample_rate) if len(rest) else (None, {})
     return chunk, census | others
 
@@ -123,6 +119,9 @@ class _Auditor:
             subject = f"weight column {self.layout.options.weight!r}"
             weight = numbers["weight"] = self.faults.finite_numbers(subject, self.columns["weight"])
             self.faults.add(subject, "negative", (weight < 0) & np.isfinite(weight), weight)
+            # Products of such weights would leave the range of a double.
+            extreme = (weight > 0) & ((weight < 1e-100) | (weight > 1e100)) & np.isfinite(weight)
+            self.faults.add(subject, "outside 1e-100 to 1e100", extreme, weight)
         for outcome, expression in self.layout.money_expressions.items():
             name, subject = f"money_{outcome}", f"`value.{outcome}` expression {expression!r}"
             numbers[name] = self.faults.finite_numbers(subject, self.columns[name], needed=labelled)
@@ -183,8 +182,9 @@ class _Auditor:
         ):
             where, census = (position, _slice_value(values[2:])), self.census[unit]
             names.append((self.units[unit], where))
-            if count or waiting:
+            if self.coded.has_limits[unit]:
                 census.slice_rows[where] += count
+            if count:
                 census.labelled_weight[where] += known
             if waiting:
                 census.unlabelled_weight[where] += waiting

@@ -1,12 +1,15 @@
 """A chunk's units, labels and slices as codes: enough to apply the limits before any value is an object."""
 
+from datetime import date
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from spark_eval.arrays import Array
 from spark_eval.predictions.census import SPELLINGS_PER_CLASS
 from spark_eval.predictions.coding import Coded, constant, cross, encode
-from spark_eval.predictions.layout import Layout
+from spark_eval.predictions.layout import Layout, Unit
 
 
 class CodedRows:
@@ -14,10 +17,13 @@ class CodedRows:
         self.options = options = layout.options
         rows, zone = len(columns["label"]), options.timezone
         stamp = pa.array([layout.stamp], pa.date32())
+        if "date" in columns:
+            columns["date"] = _within_calendar(columns["date"])
         days = encode(columns["date"]) if "date" in columns else constant(rows, stamp)
         models = encode(columns["model"], zone) if "model" in columns else constant(rows, pa.nulls(1))
-        self.units, day_of_unit = cross(days, models)
-        self.has_too_many_models = np.bincount(day_of_unit).max() > options.max_slice_values
+        self.units, self._day_of_unit = cross(days, models)
+        # Rows without a date are invalid, so nothing is kept of them that a limit would need to bound.
+        self.has_limits = self.units.parts[0].is_valid().to_numpy(zero_copy_only=False) | (not options.date)
         # By role, or by the position of a slice key: the codes, and the unit of each.
         self.within_units: dict[str | int, tuple[Coded, Array]] = {
             role: cross(self.units, encode(columns[role], zone))
@@ -32,11 +38,29 @@ class CodedRows:
                 unit_of = unit_of[parent]
             self.within_units[position] = slices, unit_of
 
-    def over_limit(self) -> dict[int, set[str | int]]:
-        found: dict[int, set[str | int]] = {}
-        spellings = self.options.max_classes * SPELLINGS_PER_CLASS
+    def over_limit(self) -> tuple[dict[Unit, set[str | int]], Array]:
+        """What is past its limit, and a mask of the units that are refused for it."""
+        options = self.options
+        models = np.bincount(self._day_of_unit)[self._day_of_unit]
+        refused = (models > options.max_slice_values) & self.has_limits
+        days = self.units.parts[0].filter(pa.array(refused)).unique().to_pylist()
+        found: dict[Unit, set[str | int]] = {(day, None): {"model"} for day in days}
+        judged = self.has_limits & ~refused
         for what, (_, unit_of) in self.within_units.items():
-            limit = spellings if isinstance(what, str) else self.options.max_slice_values
-            for unit in np.flatnonzero(np.bincount(unit_of) > limit).tolist():
-                found.setdefault(unit, set()).add(what)
-        return found
+            limit = (
+                options.max_classes * SPELLINGS_PER_CLASS
+                if isinstance(what, str)
+                else options.max_slice_values
+            )
+            for at in np.flatnonzero((np.bincount(unit_of) > limit) & judged).tolist():
+                day, model = (part[at].as_py() for part in self.units.parts)
+                found.setdefault((day, model), set()).add(what)
+                refused[at] = True
+        return found, refused
+
+
+def _within_calendar(days: pa.Array) -> pa.Array:
+    """Spark's dates go on past the years 1 to 9999, where Python's end."""
+    first, last = (pa.scalar(day, pa.date32()) for day in (date.min, date.max))
+    inside = pc.and_(pc.greater_equal(days, first), pc.less_equal(days, last))
+    return days if inside.false_count == 0 else pc.if_else(inside, days, pa.scalar(None, pa.date32()))

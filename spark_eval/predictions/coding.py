@@ -1,6 +1,7 @@
 """Columns as small integer codes, so that Python touches each distinct value and never each row."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,13 @@ def as_text(values: pa.Array, timezone: str) -> pa.Array:
         if values.type.tz:
             values = pc.local_timestamp(values.cast(pa.timestamp("us", timezone)))
         return pc.replace_substring_regex(values.cast(pa.string()), r"\.0+$", "")
-    return values.cast(pa.string())
+    text = values.cast(pa.string())
+    if pa.types.is_floating(values.type) or pa.types.is_decimal(values.type):
+        # 12345678901 is the same label or slice in a DOUBLE column as in a BIGINT one.
+        has_exponent = pc.match_substring(text, "e", ignore_case=True).fill_null(False)
+        plain = [f"{Decimal(number):f}" for number in text.filter(has_exponent).to_pylist()]
+        return pc.replace_with_mask(text, has_exponent, pa.array(plain, pa.string()))
+    return text
 
 
 def cross(first: Coded, second: Coded) -> tuple[Coded, Array]:

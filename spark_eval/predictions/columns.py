@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import DataType, StructField, StructType
+from pyspark.sql.types import CharType, DataType, StringType, StructField, StructType, VarcharType
 
 from spark_eval.errors import SparkEvalError, listed, suggestion
+
+TEXT_TYPES = (StringType, CharType, VarcharType)
 
 
 class Found(NamedTuple):

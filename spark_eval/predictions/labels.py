@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from decimal import Decimal
 from unicodedata import normalize
 
-_NUMBER = re.compile(r"[+-]?(\d+([.,]0*|\.\d+)?|\.\d+)", re.ASCII)
+# An exponent counts only after a point, as in 1.0e+00: 5E1 is more likely a code.
+_NUMBER = re.compile(r"[+-]?(\d+([.,]0*)?|\d*\.\d+([eE][+-]?\d\d?)?)", re.ASCII)
 NOT_KNOWN = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 

@@ -72,4 +72,4 @@ def ambiguous_example(styles: dict[str, str]) -> str | None:
     """A value of the column that may be a thousand or a fraction, given how the others are written."""
     if "unsure comma" in styles and ("comma" not in styles or "point" in styles):
         return styles["unsure comma"]
-    return styles.get("unsure point") if "comma" in styles else None
+    return styles.get("unsure point") if "comma" in styles and "point" not in styles else None

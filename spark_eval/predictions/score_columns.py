@@ -2,23 +2,23 @@
 
 import re
 from collections import defaultdict
-from datetime import date
+from datetime import UTC, date
+from statistics import mode
 from typing import NamedTuple
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
+from pyspark.sql.pandas.types import to_arrow_type
 
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.options import Options
 from spark_eval.predictions.classes import declare_classes, in_order, label_keys, too_many_classes
 from spark_eval.predictions.coding import as_text
-from spark_eval.predictions.columns import Found, find_column
+from spark_eval.predictions.columns import TEXT_TYPES, Found, find_column
 from spark_eval.predictions.labels import tidy_label
 from spark_eval.predictions.layout import Classes, ScoreColumn, ScoreForm, Unit
-
-_TEXT = (T.StringType, T.CharType, T.VarcharType)
 
 
 class ScoreSource(NamedTuple):
@@ -38,7 +38,7 @@ def wrong_type(name: str, role: str, kind: T.DataType, wanted: str) -> SparkEval
 
 def numeric(column: Column, kind: T.DataType, name: str, role: str) -> Column:
     """Text stays text: Python parses it faster than Spark does, and can show what it could not read."""
-    if isinstance(kind, _TEXT):
+    if isinstance(kind, TEXT_TYPES):
         return column.cast("string")
     if isinstance(kind, T.FloatType | T.IntegralType):
         return column
@@ -51,9 +51,12 @@ def score_column(frame: DataFrame, name: str, options: Options) -> ScoreSource:
     found = find_column(frame, name, "score")
     column, kind = found.column, found.type
     if not options.class_scores:
-        if isinstance(kind, _TEXT) and _holds_vectors(frame, column):
+        if isinstance(kind, TEXT_TYPES) and _holds_vectors(frame, column):
             inner = F.regexp_extract(column, r"^\s*\[\s*(.*?)\s*\]\s*$", 1)
-            column, kind = F.split(inner, r"\s*[,;\s]\s*"), T.ArrayType(T.StringType())
+            # Where semicolons part the scores, commas are decimal.
+            by_semicolon, by_other = F.split(inner, r"\s*;\s*"), F.split(inner, r"\s*[,\s]\s*")
+            column = F.when(inner.contains(";"), by_semicolon).otherwise(by_other)
+            kind = T.ArrayType(T.StringType())
         if isinstance(kind, T.ArrayType):
             values = _elements(column, kind.elementType, name)
             is_float = isinstance(kind.elementType, T.FloatType)
@@ -73,7 +76,7 @@ def score_column(frame: DataFrame, name: str, options: Options) -> ScoreSource:
 
 
 def _elements(column: Column, kind: T.DataType, name: str) -> Column:
-    if not isinstance(kind, (T.NumericType, *_TEXT)):
+    if not isinstance(kind, (T.NumericType, *TEXT_TYPES)):
         raise wrong_type(name, "score", T.ArrayType(kind), "made of numbers")
     return column.cast("array<double>") if isinstance(kind, T.DecimalType) else column
 
@@ -112,8 +115,10 @@ def describe_scores(
 
 def _checked_length(frame: DataFrame, score: ScoreSource, expected: int, label: Found | None) -> int:
     assert score.length is not None
-    first = frame.select(score.length.alias("slots")).where("slots > 0").head()
-    slots = int(first[0]) if first else expected
+    # An odd row among the first is for the row audit to report.
+    first = frame.select(score.length.alias("slots")).where("slots > 0").head(100)
+    lengths = [int(row.slots) for row in first]
+    slots = expected if expected in lengths or not lengths else mode(lengths)
     holds = f"The score column {score.name!r} holds {slots:,} scores per row"
     if expected and slots != expected:
         raise SparkEvalError(f"{holds}, but there are {expected:,} classes. List one per slot in `classes`.")
@@ -137,18 +142,24 @@ def _map_keys(
     pairs = keyed.select("date", "model", F.explode("keys").alias("key")).distinct()
     most = options.max_classes + 1
     rows = pairs.groupBy("date", "model").agg(F.slice(F.collect_list("key"), 1, most)).collect()
-    key = label_keys(options)
+    key, model_type = label_keys(options), keyed.schema["model"].dataType
     by_unit: dict[Unit, set[str]] = defaultdict(set)
     names: dict[str, str] = {}
     for day, model, keys in rows:
         if len(keys) == most:
             raise SparkEvalError(too_many_classes(options, f"The score column {score.name!r} has"))
         if model is not None:
-            model = as_text(pa.array([model]), options.timezone)[0].as_py()
+            model = model.astimezone(UTC) if isinstance(model_type, T.TimestampType) else model
+            model = as_text(pa.array([model], to_arrow_type(model_type)), options.timezone)[0].as_py()
         for spelling in sorted(map(str, keys)):
             if (found := key(spelling)) is not None:
                 by_unit[day if options.date else stamp, model].add(found)
                 names[found] = min(names.get(found, tidy_label(spelling)), tidy_label(spelling))
+    if len(names) > 2 and any(len(keys) == 2 for keys in by_unit.values()):
+        raise SparkEvalError(
+            f"The map {score.name!r} has two classes on some dates or models, which is a binary problem, and "
+            "more on others. Evaluate them apart."
+        )
     if len(names) == 1:
         raise SparkEvalError(f"The map {score.name!r} has one key only. Give a score for each class.")
     return tuple(in_order(names.values())) or ("0", "1"), dict(by_unit)

@@ -82,6 +82,8 @@ def _from_maps(
     slots = np.array(known, int)[names.codes]
     faults.add(subject, "scored for an undeclared class", slots == width, keys.flatten(), lists)
     given = _scatter(np.ones(len(slots)), lists, slots, width, 0.0) > 0
+    twice = given.sum(axis=0) < lists.sum((slots < width) + 0.0)
+    faults.add(subject, "scored twice for one class (`classes` can tell labels apart by case)", twice)
     missing = expected & ~given
     first_missing = pa.array(layout.classes.declared).take(missing.argmax(axis=0))
     faults.add(

@@ -40,6 +40,7 @@ FORMS = {
     "dense": [Vectors.dense(row) for row in SCORES],
     "sparse": [sparse(row) for row in SCORES],
     "mixed": [sparse(row) if at % 2 else Vectors.dense(row) for at, row in enumerate(SCORES)],
+    "text with decimal commas": [str(row).replace(",", ";").replace(".", ",") for row in SCORES],
     "text": [str(row) for row in SCORES],
 }
 
@@ -192,7 +193,7 @@ def test_a_thousand_or_a_fraction(column, ambiguous):
 
 def test_label_keys():
     key = LabelKeys()
-    assert len({key(spelling) for spelling in ("1", "1.0", "1,0", " Yes", "TRUE", "+1")}) == 1
+    assert len({key(spelling) for spelling in ("1", "1.0", "1,0", " Yes", "TRUE", "+1", "1.000e+00")}) == 1
     assert key("9007199254740993") != key("9007199254740992")
     assert [key(spelling) for spelling in ("NA", "n/a", " ", "null")] == [None] * 4
     assert LabelKeys(["NA", "EU"])("na") is not None
@@ -207,3 +208,32 @@ def test_an_accent_in_either_unicode_form(spark):
         ("*", 2),
         (towns[0], 2),
     ]
+
+
+@pytest.mark.parametrize("kind", ["double", "decimal(38,10)"])
+def test_a_number_is_one_label_in_any_type(spark, kind):
+    df = frame(spark, p=[0, 1, 12345678901]).withColumn("y", F.col("p").cast(kind))
+    assert figure(evaluate(df, label="y", prediction="p"), "accuracy", class_label=None) == 1
+
+
+def test_an_odd_first_row_does_not_set_the_number_of_classes(spark):
+    df = frame(spark, y=[0, 1, 0], s=[[0.1, 0.2, 0.7], [0.2, 0.8], [0.6, 0.4]])
+    assert figure(evaluate(df, label="y", score="s", max_invalid_fraction=0.4), "roc_auc") == 1
+
+
+def test_a_float_model_column_beside_a_map(spark):
+    df = frame(spark, y=LABELS, s=FORMS["map"]).withColumn("m", F.lit(0.1).cast("float"))
+    assert figure(evaluate(df, label="y", score="s", model="m"), "rows", model="0.1") == 6
+
+
+def test_a_heavy_class_does_not_swamp_the_others(spark):
+    df = frame(spark, y=list("abcc"), p=list("abac"), w=[1e10, 0.1, 0.2, 0.3])
+    assert figure(
+        evaluate(df, label="y", prediction="p", weight="w"), "specificity", class_label="a"
+    ) == close(2 / 3)
+
+
+def test_limits_larger_than_any_table(spark):
+    df = frame(spark, y=[1, 0], s=[0.9, 0.1])
+    result = evaluate(df, label="y", score="s", max_roc_points=10**30, top_counts=[10**30])
+    assert (result.roc_points.count(), result.gains.count()) == (3, 100)

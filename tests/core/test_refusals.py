@@ -53,6 +53,10 @@ def refusal(df, **options):
             {"model": "g", "max_slice_values": 3},
             ["model column 'g'", "`max_slice_values`"],
         ),
+        ({"w": [1e-170] * 4}, {"weight": "w"}, ["4 outside 1e-100 to 1e100"]),
+        ({}, {"value": {"tp": "explode(array(1, 2))"}}, ["`value.tp` is not a valid expression"]),
+        ({}, {"classes": {0, 1}}, ["`classes` must be a list"]),
+        ({"y": list("abca"), "s": [dict.fromkeys("aAbc", 0.25)] * 4}, {}, ["4 scored twice for one class"]),
         ({"y": S}, {"max_classes": 3}, ["label column 'y' has more than 3 classes"]),
         ({"y": ["NA", "", "null", None]}, {}, ["No row has a label"]),
         ({"y": ["\x1b[2J", "b", "b", "b"]}, {}, ["\\x1b[2J"]),
@@ -130,3 +134,31 @@ def test_repeated_keys_across_partitions(spark, sizes, key, repeats):
         assert f"more than once: {repeats:,} of them" in refusal(df, id="k")
     else:
         assert figure(evaluate(df, label="y", score="s", id="k"), "rows") == 6000
+
+
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_rows_without_a_date_are_invalid_and_pass_no_limit(spark, partitions):
+    columns = ["id % 2 y", "id / 60 s", "if(id < 20, id, -1) g", "if(id < 20, null, date'2027-03-01') d"]
+    df = spark.range(0, 60, 1, partitions).selectExpr(*columns)
+    options = {"date": "d", "slices": "g", "max_slice_values": 5}
+    assert "20 of 60 rows are invalid" in refusal(df, **options)
+    result = evaluate(df, label="y", score="s", max_invalid_fraction=0.5, **options)
+    assert (figure(result, "support"), figure(result, "tp")) == (20, 15)
+
+
+def test_too_many_models_refuse_their_own_date_only(spark):
+    df = frame(spark, d=[FIRST, SECOND, SECOND, SECOND], m=list("aabc"), y=[1, 0, 1, 0], s=S)
+    options = load(Options, {"label": "y", "score": "s", "date": "d", "model": "m", "max_slice_values": 2})
+    result = evaluate_dates(df, options, skip_refused=True)
+    assert (result.dates, list(result.refused)) == ([FIRST], [SECOND])
+
+
+@pytest.mark.parametrize(
+    ("column", "options", "words"),
+    [
+        ("date_add(date'9999-12-31', 5)", {"date": "x"}, "date column 'x', 2 NULL or unreadable"),
+        ("string(unhex('5AFC72696368'))", {"slices": "x"}, "not UTF-8"),
+    ],
+)
+def test_values_that_python_cannot_hold(spark, column, options, words):
+    assert words in refusal(spark.range(2).selectExpr("id y", "id / 2 s", f"{column} x"), **options)
