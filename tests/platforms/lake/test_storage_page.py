@@ -25,11 +25,13 @@ def test_the_delta_command(spark, tmp_path):
 
 
 def test_the_iceberg_catalog(spark, tmp_path):
-    settings = dict(line.split() for line in example("properties").splitlines())
+    settings = dict(
+        line.split() for line in example("properties").replace("/data/", f"{tmp_path}/").splitlines()
+    )
     argv = arguments(tmp_path, Output(database="lake.ml_eval", format="iceberg"))
     with started(argv, tmp_path, settings) as process:
         assert_succeeds(process, tmp_path)
-    assert_aucs(spark.read.load(str(tmp_path / "lake/warehouse/ml_eval/metrics"), "iceberg"))
+    assert_aucs(spark.read.load(str(tmp_path / "warehouse/ml_eval/metrics"), "iceberg"))
 
 
 def test_the_query_for_complete_runs(spark, tmp_path):
