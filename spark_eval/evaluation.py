@@ -101,7 +101,7 @@ def evaluate_dates(
     models = sorted({model for _, model in verdict.accepted if model is not None}) or list(layout.models)
     result = Result(pieces, verdict, models, options)
     if verdict.accepted and layout.scores:
-        _warn_if_worse_than_chance(result.metrics)
+        _warn_if_worse_than_chance(pieces.table("metrics", whole_table_blocks=True))
     return result
 
 

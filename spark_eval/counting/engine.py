@@ -9,6 +9,7 @@ import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from spark_eval.borrowing import borrowed
 from spark_eval.counting.finishing import build_table, kinds_needed
@@ -49,12 +50,15 @@ class Pieces:
     ) -> None:
         self._spark, self._roster, self._held = spark, roster, held
 
-    def table(self, name: str) -> DataFrame:
+    def table(self, name: str, *, whole_table_blocks: bool = False) -> DataFrame:
+        """With `whole_table_blocks`, blocks that hold only slices may be left out."""
         schema, roster, held = RESULT_TABLES[name], self._roster, self._held
         batches = []
         if roster and held is not None and (kinds := kinds_needed(name, roster)):
             if not isinstance(held, list):
                 needed = only(held, *kinds)
+                if whole_table_blocks:
+                    needed = needed.where(F.col("address").isin(roster.whole_table_blocks))
                 return in_python(needed, lambda parts: build_table(receive(parts), name, roster), ddl(schema))
             batches = list(build_table((message for message in held if message.kind in kinds), name, roster))
         return local_frame(self._spark, pa.Table.from_batches(batches, arrow_schema(schema)), schema)
@@ -64,13 +68,13 @@ class Pieces:
             _uncache(self._held)
 
 
-def _cached(frame: DataFrame) -> DataFrame:
-    """On disk, so that it evicts nothing of the user's. Where caching is refused, Spark recomputes."""
+def _cached(frame: DataFrame, level: StorageLevel) -> DataFrame:
+    """Where caching is refused, Spark recomputes instead."""
     with ExitStack() as stack:
         with suppress(AnalysisException):
             stack.enter_context(borrowed(frame.sparkSession, _COALESCE_WHEN_CACHED, "true"))
         with suppress(AnalysisException):
-            frame.persist(StorageLevel.DISK_ONLY)
+            frame.persist(level)
     return frame
 
 
@@ -83,9 +87,8 @@ def _uncache(frame: DataFrame) -> None:
 def surveyed(
     canonical: DataFrame, layout: Layout, sizes: Sizes, *, stop_at_limit: bool
 ) -> Iterator[tuple[DataFrame, Census]]:
-    chunks = _cached(
-        first_stage(canonical, partial(survey, layout=layout, sizes=sizes, stop_at_limit=stop_at_limit))
-    )
+    chunks = first_stage(canonical, partial(survey, layout=layout, sizes=sizes, stop_at_limit=stop_at_limit))
+    chunks = _cached(chunks, StorageLevel.DISK_ONLY)  # so that it evicts nothing of the user's
     try:
         with narrow_rows(canonical.sparkSession):
             census = take_census(chunks, layout.options, sizes)
@@ -106,8 +109,7 @@ def count(chunks: DataFrame, plan: Plan, sizes: Sizes) -> Pieces:
         if plan.is_small:
             messages = list(collect(frame))
         else:
-            unthinned = 0 if plan.roster.options.max_roc_points else len(plan.ranges)
-            frame = _cached(deliver(frame, max(plan.blocks, min(unthinned, plan.merge_tasks))))
+            frame = _cached(deliver(frame, plan.finish_tasks), StorageLevel.MEMORY_AND_DISK_DESER)
             messages = list(collect(only(frame, Kind.FINGERPRINTS)))
         marks = [mark for message in messages if message.kind == Kind.FINGERPRINTS for mark in message.body]
         if sorted(marks) != sorted(plan.fingerprints):

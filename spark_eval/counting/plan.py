@@ -41,6 +41,7 @@ class Plan:
     sort_bytes: int
     sort_tasks: int
     merge_tasks: int
+    finish_tasks: int
     blocks: int
     is_small: bool
 
@@ -78,10 +79,20 @@ def make_plan(census: Census, accepted: dict[Unit, UnitClasses], layout: Layout,
         ranges=ranges,
         sort_bytes=8 * sort_scores,
         sort_tasks=2 + max(work, int(rows.sum())) // sort_scores,
-        merge_tasks=max(min(len(ranges), 2 + work // 200_000), blocks if not rankings else 1),
+        merge_tasks=min(_tasks(len(ranges) or blocks, 2, census), 2 + max(work, int(rows.sum())) // 200_000),
+        finish_tasks=_tasks(blocks if budget else max(blocks, len(ranges)), 8, census),
         blocks=blocks,
         is_small=int((fixed_rows + points).sum()) + _FIXED_ROWS * len(ranges) <= sizes.local_rows,
     )
+
+
+def _tasks(parts: int, per_task: int, census: Census) -> int:
+    """Whole waves, and no more than needed, since a Python task costs 50 ms before it does anything.
+
+    Spark Connect does not tell how many cores there are. The input's partitions stand in for them.
+    """
+    wave = max(len(census.fingerprints), 2)
+    return min(parts, wave * -(-parts // (per_task * wave)))
 
 
 def _roster(

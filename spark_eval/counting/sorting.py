@@ -95,13 +95,11 @@ def _confusion(rows: Columns, predicted: Array, cells: Array, plan: Plan) -> Ite
 
 
 def by_block(columns: Columns, blocks: Array, kind: Kind, serial: int | None = None) -> Iterator[Message]:
-    if len(blocks) and blocks.min() == blocks.max():
-        yield Message(int(blocks[0]), kind, columns, serial)
-        return
-    order = np.argsort(blocks, kind="stable")
-    found, starts = np.unique(blocks[order], return_index=True)
-    for block, rows in zip(found.tolist(), np.split(order, starts[1:]), strict=False):
-        yield Message(block, kind, take(columns, rows), serial)
+    if (blocks[1:] < blocks[:-1]).any():
+        order = np.argsort(blocks, kind="stable")
+        columns, blocks = take(columns, order), blocks[order]
+    for rows in Segments(np.diff(np.flatnonzero(np.diff(blocks, prepend=-1, append=-1)))):
+        yield Message(int(blocks[rows.start]), kind, take(columns, rows), serial)
 
 
 def _runs(rows: Columns, scores: Array, cells: Array, by_cell: Segments, plan: Plan) -> Iterator[Message]:

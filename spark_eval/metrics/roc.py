@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from spark_eval.arrays import Array, Columns, Segments, ratio, stack, take
+from spark_eval.arrays import Array, Columns, Segments, narrow, ratio, stack, take
+from spark_eval.metrics.outcomes import OUTCOMES
 from spark_eval.metrics.pieces import REACHED
 from spark_eval.metrics.roster import Roster
 from spark_eval.metrics.steps import Steps
@@ -26,7 +27,7 @@ def candidate_points(steps: Steps, roster: Roster) -> Columns:
         "threshold": steps.scores(at),
         **vars(steps.counts(at, within)),
     }
-    points |= {"picked": picked[at], "stands_for": np.diff(at, prepend=-1).astype(np.int32)}
+    points |= {"picked": picked[at], "stands_for": np.diff(at, prepend=-1)}
 
     top = np.flatnonzero(steps.above["pos"] + steps.above["neg"] == 0)
     origin: dict[str, Any] = {
@@ -38,6 +39,11 @@ def candidate_points(steps: Steps, roster: Roster) -> Columns:
         "stands_for": 1,
     }
     origin |= {"fn": steps.positives[top], "tn": steps.negatives[top]}
+    # With thousands of slices the points outweigh the scores, so whole numbers travel in few bytes.
+    largest = int(roster.rows[steps.curves % roster.cells].max())
+    sizes = {"curve": roster.curves, "stands_for": largest + 1}
+    sizes |= {} if roster.options.weight else dict.fromkeys(OUTCOMES, largest + 1)
+    points |= {name: narrow(points[name], size) for name, size in sizes.items()}
     return {name: np.insert(column, within.starts[top], origin[name]) for name, column in points.items()}
 
 
@@ -74,13 +80,15 @@ def _picks(steps: Steps, roster: Roster) -> Array:
 
 def thin(pieces: list[Columns], roster: Roster) -> Columns:
     """The `roc_points` columns from the candidates of whole curves, in the order of their ranges."""
-    points = stack(pieces)
+    points = dict(stack(pieces))
+    points["curve"] = points["curve"].astype(np.int64)
     if budget := roster.options.max_roc_points:
         firsts = np.flatnonzero(np.diff(points["curve"], prepend=-1))
         short = np.add.reduceat(points["stands_for"].astype(np.int64), firsts) <= budget
         keep = points["picked"] | np.repeat(short, np.diff(firsts, append=len(points["curve"])))
         if not keep.all():
             points = take(points, keep)
+    points |= {outcome: points[outcome].astype(float) for outcome in OUTCOMES}
     tp, fp = points["tp"], points["fp"]
     rates = {"tpr": ratio(tp, tp + points["fn"]), "fpr": ratio(fp, fp + points["tn"])}
     return points | rates | {"precision": ratio(tp, tp + fp)}

@@ -54,9 +54,15 @@ class Roster:
         """Every threshold that is counted, falling."""
         return np.union1d(GRID, self.options.thresholds or ())[::-1]
 
+    @property
+    def whole_table_blocks(self) -> list[int]:
+        """Each unit's first cell is its whole table."""
+        first_cells = np.flatnonzero(np.diff(self.unit, prepend=-1))
+        return sorted(set((first_cells // self.block_cells).tolist()))
+
     def curve_parts(self, curves: Array) -> tuple[Array, Array]:
         """The group and the class. Curves are numbered by model, then class, then cell."""
-        ranking, cell = np.divmod(curves, self.cells)
+        ranking, cell = np.divmod(curves.astype(np.int64, copy=False), self.cells)
         model, slot = np.divmod(ranking, self.ranked_classes)
         return cell * self.models + model, slot
 
@@ -64,7 +70,10 @@ class Roster:
         return groups // (self.models * self.block_cells)
 
     def curve_blocks(self, curves: Array) -> Array:
-        return self.block_of(self.curve_parts(curves)[0])
+        firsts = np.flatnonzero(np.r_[True, curves[1:] != curves[:-1]])  # a curve may have many rows
+        return np.repeat(
+            self.block_of(self.curve_parts(curves[firsts])[0]), np.diff(firsts, append=len(curves))
+        )
 
     def block_groups(self, block: int) -> Array:
         cells = block * self.block_cells, min((block + 1) * self.block_cells, self.cells)
