@@ -5,7 +5,7 @@ import os.path
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -22,6 +22,7 @@ from spark_eval.tables import STORED_TABLES
 if TYPE_CHECKING:
     from spark_eval.job.run import Run
     from spark_eval.lake.store import Store
+    from spark_eval.report.summary import Summary
 
 log = logging.getLogger("spark_eval")
 
@@ -67,7 +68,7 @@ def run(config: Config, selection: Selection, files: Files, console: Console, *,
 def _publish(done: "Run", config: Config, store: "Store | None", files: Files, console: Console) -> None:
     from spark_eval.job.checks import describe
 
-    summary = _show(done.tables, config.name, store) if done.dates else {"name": config.name}
+    summary = _show(done.tables, config.name, store).to_dict() if done.dates else {"name": config.name}
     # On a terminal the summary has just said this; a log needs each on a line of its own.
     if done.still_failing or not sys.stderr.isatty():
         for status in ("failed", "warned"):
@@ -102,9 +103,10 @@ def report(output: Output, name: str | None, files: Files, console: Console) -> 
         store = Store(spark, output)
         name = _choose(name, store)
         tables = _stored(store, name)
-        files.write_json(_show(tables, name, store))
+        summary = _show(tables, name, store)
+        files.write_json(summary.to_dict())
         if files.html:
-            _write_report(tables, name, files)
+            _write_report(tables, name, files, summary)
     return 0
 
 
@@ -123,17 +125,19 @@ def _stored(store: "Store", name: str) -> dict[str, DataFrame]:
     return {table: store.read(table, name) for table in STORED_TABLES}
 
 
-def _show(tables: Mapping[str, DataFrame], name: str, store: "Store | None") -> dict[str, Any]:
+def _show(tables: Mapping[str, DataFrame], name: str, store: "Store | None") -> "Summary":
     from spark_eval.report.summary import summarise
     from spark_eval.report.terminal import print_summary
 
     summary = summarise(tables, name=name, location=store.location if store else None)
     print_summary(summary)
-    return summary.to_dict()
+    return summary
 
 
-def _write_report(tables: Mapping[str, DataFrame], name: str, files: Files) -> None:
+def _write_report(
+    tables: Mapping[str, DataFrame], name: str, files: Files, summary: "Summary | None" = None
+) -> None:
     from spark_eval.report.page import write_report
 
-    write_report(tables, str(files.html), name=name)
+    write_report(tables, str(files.html), name=name, summary=summary)
     print(f"Report: {files.html}", flush=True)
