@@ -1,10 +1,22 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.suites import Suites
+from benchmarks.job_suites import Suites
 from benchmarks.timing import header
 
-SUITES = ("cold", "scale", "headline", "sklearn", "shapes", "decisions", "backfill", "csv")
+SUITES = (
+    "cold",
+    "limits",
+    "scale",
+    "headline",
+    "sklearn",
+    "shapes",
+    "decisions",
+    "backfill",
+    "csv",
+    "labels",
+    "report",
+)
 
 parser = argparse.ArgumentParser(prog="make bench", description="Time spark_eval against its targets.")
 parser.add_argument("--only", nargs="+", choices=SUITES, default=SUITES)

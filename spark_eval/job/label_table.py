@@ -8,11 +8,10 @@ from pyspark.sql.types import AtomicType, FractionalType, StringType
 
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.job.labels import Labelled, LabelSource
+from spark_eval.predictions.census import SPELLINGS_PER_CLASS
+from spark_eval.predictions.classes import label_keys
 from spark_eval.predictions.columns import find_column
-from spark_eval.predictions.labels import LabelKeys
 from spark_eval.result import Result
-
-_SPELLINGS_PER_CLASS = 10
 
 
 class LabelTable(LabelSource):
@@ -58,15 +57,14 @@ class LabelTable(LabelSource):
     def _one_spelling_per_label(self) -> Column:
         """So that "Yes" and " yes" do not conflict, and "NA" gives way to a known label."""
         options, written = self.options, self._found.column
-        most = options.max_classes * _SPELLINGS_PER_CLASS
+        most = options.max_classes * SPELLINGS_PER_CLASS
         spellings = [row[0] for row in self.table.select(written).distinct().take(most + 1)]
         if len(spellings) > most:
             raise SparkEvalError(
                 f"The label column {options.label!r} of [labels] has over {most:,} distinct values, such as "
                 f"{listed(spellings)}. Is it the right column? If so, raise `max_classes`."
             )
-        declared = [*options.classes, *options.class_scores, *options.negative_labels, options.positive_label]
-        key_of = LabelKeys(label for label in declared if label)
+        key_of = label_keys(options)
         by_key: dict[str | None, list[str]] = {}
         for spelling in sorted(spelling for spelling in spellings if spelling is not None):
             by_key.setdefault(key_of(spelling), []).append(spelling)

@@ -1,13 +1,10 @@
-"""What is timed, against what, and the targets."""
+"""`evaluate` in a warm session: what is timed, against what, and the targets."""
 
-import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager
 from functools import partial
-from io import StringIO
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -19,20 +16,11 @@ from benchmarks import rivals
 from benchmarks.data import Inputs
 from benchmarks.timing import all_tables, faster, race, session, within
 from spark_eval import evaluate
-from spark_eval.job.cli import run_command
-
-_BARE_SCRIPT = """
-import sys
-from pyspark.sql import SparkSession
-spark = SparkSession.builder.master("local[2]").config("spark.driver.host", "127.0.0.1").getOrCreate()
-spark.read.parquet(sys.argv[1]).groupBy().count().write.mode("overwrite").parquet(sys.argv[2])
-"""
 
 
-class Suites:
+class EngineSuites:
     def __init__(self, folder: Path, rows: int) -> None:
-        self.inputs, self.rows, self.scratch = Inputs(folder), rows, folder / "written"
-        shutil.rmtree(self.scratch, ignore_errors=True)
+        self.inputs, self.rows = Inputs(folder), rows
 
     @property
     def spark(self) -> SparkSession:
@@ -132,82 +120,6 @@ class Suites:
         within("Plain", plain, "plain without gains, calibration, optima, DeLong", reduced, 1.15)
         for (work, (_, limit)), seconds in zip(cases.items(), times, strict=True):
             within(work, seconds, "plain", plain, limit)
-
-    def _job(self, path: str, *arguments: str) -> Callable[[], None]:
-        def run() -> None:
-            assert self.spark
-            with redirect_stdout(StringIO()), redirect_stderr(StringIO()) as errors:
-                status = run_command(["run", "--input", path, "--label", "y", "--score", "s", *arguments])
-            assert status == 0, errors.getvalue()
-
-        return run
-
-    def backfill(self) -> None:
-        paths = self.inputs.daily(30, self.rows * 3 // 100), self.inputs.daily(1, self.rows * 9 // 10)
-        month, day = race(*(partial(all_tables, self.spark.read.parquet(path), date="day") for path in paths))
-        within("30 days, computed", month, "the same rows as one day", day, 2)
-        jobs = (
-            self._job(p, "--date-column", "day", "--output", f"{self.scratch}/{n}")
-            for n, p in enumerate(paths)
-        )
-        month, day = race(*jobs)
-        within("30 days through the job, written", month, "the same rows as one day", day, 4)
-
-    def csv(self) -> None:
-        rows = self.rows // 2
-        path = self.inputs.csv(rows)
-
-        def scan() -> None:
-            rivals.scan(self.spark.read.csv(path, schema="y int, s double", header=True, multiLine=True))
-
-        text, parquet, scanned = race(self._job(path), self._job(self.inputs.parquet("plain", rows)), scan)
-        within(
-            "Half the rows as CSV, through the job",
-            text,
-            "1.5x Parquet + 2 CSV scans",
-            1.5 * parquet + 2 * scanned,
-            1,
-        )
-
-    def cold(self) -> None:
-        def start(*command: str) -> Callable[[], object]:
-            return partial(subprocess.run, command, check=True, capture_output=True)
-
-        def job(rows: int) -> list[str]:
-            return [
-                "--input",
-                self.inputs.parquet("plain", rows),
-                "--label",
-                "y",
-                "--score",
-                "s",
-                "--output",
-                f"{self.scratch}/cold",
-            ]
-
-        submit = [
-            "env",
-            f"PYSPARK_PYTHON={sys.executable}",
-            f"PATH={Path(sys.executable).parent}:{os.environ['PATH']}",
-        ]
-        submit += [
-            "spark-submit",
-            "--master",
-            "local[2]",
-            "--conf",
-            "spark.driver.host=127.0.0.1",
-            "jobs/evaluate.py",
-        ]
-        for rows, limit in ((1000, 2), (self.rows, None)):
-            path = self.inputs.parquet("plain", rows)
-            bare, cli, submitted = race(
-                start(sys.executable, "-c", _BARE_SCRIPT, path, f"{self.scratch}/bare"),
-                start(sys.executable, "-m", "spark_eval", "run", *job(rows)),
-                start(*submit, *job(rows)),
-                warm_up=False,
-            )
-            within(f"{rows:,} rows, cold CLI, written", cli, "bare PySpark script", bare, limit)
-            within(f"{rows:,} rows, cold spark-submit, written", submitted, "bare PySpark script", bare, None)
 
     def scale(self) -> None:
         paths = (self.inputs.parquet("plain", rows) for rows in (self.rows, self.rows * 10))

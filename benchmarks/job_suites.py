@@ -1,0 +1,165 @@
+"""The job, through its command line: what is timed, against what, and the targets."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
+from io import StringIO
+from pathlib import Path
+
+from pyspark.sql import functions as F
+
+from benchmarks import rivals
+from benchmarks.engine_suites import EngineSuites
+from benchmarks.timing import all_tables, race, within
+from spark_eval.job.cli import run_command
+
+_BARE_SCRIPT = """
+import sys
+from pyspark.sql import SparkSession
+spark = SparkSession.builder.master("local[2]").config("spark.driver.host", "127.0.0.1").getOrCreate()
+spark.read.parquet(sys.argv[1]).groupBy().count().write.mode("overwrite").parquet(sys.argv[2])
+"""
+
+
+class Suites(EngineSuites):
+    def __init__(self, folder: Path, rows: int) -> None:
+        super().__init__(folder, rows)
+        self.scratch = folder / "written"
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        self.scratch.mkdir(parents=True)
+
+    def _command(self, *arguments: str) -> Callable[[], None]:
+        def run() -> None:
+            assert self.spark
+            with redirect_stdout(StringIO()), redirect_stderr(StringIO()) as errors:
+                status = run_command(arguments)
+            assert status == 0, errors.getvalue()
+
+        return run
+
+    def _job(self, path: str, *arguments: str) -> Callable[[], None]:
+        return self._command("run", "--input", path, "--label", "y", "--score", "s", *arguments)
+
+    def backfill(self) -> None:
+        paths = self.inputs.daily(30, self.rows * 3 // 100), self.inputs.daily(1, self.rows * 9 // 10)
+        month, day = race(*(partial(all_tables, self.spark.read.parquet(path), date="day") for path in paths))
+        within("30 days, computed", month, "the same rows as one day", day, 2)
+        jobs = (
+            self._job(p, "--date-column", "day", "--output", f"{self.scratch}/{n}")
+            for n, p in enumerate(paths)
+        )
+        month, day = race(*jobs)
+        within("30 days through the job, written", month, "the same rows as one day", day, 4)
+
+    def csv(self) -> None:
+        rows = self.rows // 2
+        path = self.inputs.csv(rows)
+
+        def scan() -> None:
+            rivals.scan(self.spark.read.csv(path, schema="y int, s double", header=True, multiLine=True))
+
+        text, parquet, scanned = race(self._job(path), self._job(self.inputs.parquet("plain", rows)), scan)
+        within(
+            "Half the rows as CSV, through the job",
+            text,
+            "1.5x Parquet + 2 CSV scans",
+            1.5 * parquet + 2 * scanned,
+            1,
+        )
+
+    def cold(self) -> None:
+        def start(*command: str) -> Callable[[], object]:
+            return partial(subprocess.run, command, check=True, capture_output=True)
+
+        def job(rows: int) -> list[str]:
+            return [
+                "--input",
+                self.inputs.parquet("plain", rows),
+                "--label",
+                "y",
+                "--score",
+                "s",
+                "--output",
+                f"{self.scratch}/cold",
+            ]
+
+        submit = [
+            "env",
+            f"PYSPARK_PYTHON={sys.executable}",
+            f"PATH={Path(sys.executable).parent}:{os.environ['PATH']}",
+        ]
+        submit += [
+            "spark-submit",
+            "--master",
+            "local[2]",
+            "--conf",
+            "spark.driver.host=127.0.0.1",
+            "jobs/evaluate.py",
+        ]
+        for rows, limit in ((1000, 2), (self.rows, None)):
+            path = self.inputs.parquet("plain", rows)
+            bare, cli, submitted = race(
+                start(sys.executable, "-c", _BARE_SCRIPT, path, f"{self.scratch}/bare"),
+                start(sys.executable, "-m", "spark_eval", "run", *job(rows)),
+                start(*submit, *job(rows)),
+                warm_up=False,
+            )
+            within(f"{rows:,} rows, cold CLI, written", cli, "bare PySpark script", bare, limit)
+            within(f"{rows:,} rows, cold spark-submit, written", submitted, "bare PySpark script", bare, None)
+
+    def limits(self) -> None:
+        job = [
+            sys.executable,
+            "-m",
+            "spark_eval",
+            "run",
+            "--input",
+            self.inputs.parquet("rich", self.rows),
+            "--score",
+            "s",
+        ]
+
+        def cold(status: int, *arguments: str) -> None:
+            small_driver = os.environ | {"SPARK_DRIVER_MEMORY": "1g"}
+            done = subprocess.run([*job, *arguments], env=small_driver, capture_output=True, text=True)
+            assert done.returncode == status, done.stderr
+
+        good, by_id, continuous = race(
+            partial(cold, 0, "--label", "y"),
+            partial(cold, 2, "--label", "y", "--slices", "id"),
+            partial(cold, 2, "--label", "challenger"),
+            rounds=1,
+            warm_up=False,
+        )
+        within("Refusing to slice by an id, cold, 1 GB driver", by_id, "a run that succeeds", good, 1)
+        within("Refusing a continuous label, likewise", continuous, "a run that succeeds", good, 1)
+
+    def labels(self) -> None:
+        path, config = self.inputs.parquet("rich", self.rows), self.scratch / "late.toml"
+        events = self._frame("rich").where("y = 1").select("id", F.expr("date'2026-01-10' AS left"))
+        events.write.parquet(f"{self.scratch}/events")
+        settings = "keys = ['id']\nevent_date = 'left'\nhorizon_days = 10\ndelay_days = 0"
+        config.write_text(f"[labels]\npath = '{self.scratch}/events'\n{settings}")
+        joined, plain = race(
+            self._job(path, "--config", str(config), "--stamp", "2026-01-01"), self._job(path), rounds=2
+        )
+        within("Labels from a table of events, through the job", joined, "labels in the table", plain, None)
+
+    def report(self) -> None:
+        scores, tables, page = (f"{self.scratch}/year_{name}" for name in ("scores", "tables", "page.html"))
+        day, store = "date_add(date'2026-01-01', int(id div 20000)) day", "id % 200 store"
+        year = self.spark.range(365 * 20_000).selectExpr(day, store, "rand(1) s", "int(rand(2) < rand(1)) y")
+        year.write.parquet(scores)
+        written, built = race(
+            self._job(scores, "--date-column", "day", "--slices", "store", "--output", tables),
+            self._command("report", "--output", tables, "--html", page),
+            rounds=1,
+            warm_up=False,
+        )
+        print(f"| 365 dates x 200 slices through the job, written | {written:.2f} s | | | | | |")
+        within("Their report", built, "the limit", 30, 1)
+        within("Its size", Path(page).stat().st_size / 1000, "the limit", 10_000, 1, "kB")
