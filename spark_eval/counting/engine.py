@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 
 from spark_eval.borrowing import borrowed
 from spark_eval.counting.finishing import build_table, kinds_needed
-from spark_eval.counting.local_frames import local_frame
+from spark_eval.counting.local_frames import is_connect, local_frame
 from spark_eval.counting.merging import merge_ranges
 from spark_eval.counting.messages import (
     Kind,
@@ -83,11 +83,20 @@ def _uncache(frame: DataFrame) -> None:
         frame.unpersist()
 
 
+def _in_few_tasks(frame: DataFrame) -> DataFrame:
+    """Small files make many partitions, and each is a Python task. Only a local session knows its cores."""
+    spark = frame.sparkSession
+    if is_connect(spark) or spark.sparkContext.master.partition("[")[0] != "local":
+        return frame
+    return frame.coalesce(4 * spark.sparkContext.defaultParallelism)
+
+
 @contextmanager
 def surveyed(
     canonical: DataFrame, layout: Layout, sizes: Sizes, *, stop_at_limit: bool
 ) -> Iterator[tuple[DataFrame, Census]]:
-    chunks = first_stage(canonical, partial(survey, layout=layout, sizes=sizes, stop_at_limit=stop_at_limit))
+    work = partial(survey, layout=layout, sizes=sizes, stop_at_limit=stop_at_limit)
+    chunks = first_stage(_in_few_tasks(canonical), work)
     chunks = _cached(chunks, StorageLevel.DISK_ONLY)  # so that it evicts nothing of the user's
     try:
         with narrow_rows(canonical.sparkSession):

@@ -18,6 +18,19 @@ def scored(spark, rows=4000, partitions=3, rate=0.2):
     return df.withColumn("s", 1 / (1 + F.exp(-F.randn(2) - F.col("y").cast("int"))))
 
 
+@pytest.fixture
+def tasks(monkeypatch):
+    """How many tasks each evaluation's first stage had."""
+    seen = []
+
+    def count(chunks, plan, sizes):
+        seen.append(len(plan.fingerprints))
+        return engine.count(chunks, plan, sizes)
+
+    monkeypatch.setattr("spark_eval.evaluation.count", count)
+    return seen
+
+
 def cached_frames(spark):
     return len(spark.sparkContext._jsc.getPersistentRDDs())
 
@@ -148,15 +161,18 @@ def test_the_auc_interval_covers_the_truth(spark, weight):
     assert 0.93 <= np.mean([row.ci_low <= truth <= row.ci_high for row in intervals]) <= 0.97
 
 
-def test_a_small_aggregate_does_not_take_a_task_per_shuffle_partition(spark, settings, monkeypatch):
+def test_a_small_aggregate_does_not_take_a_task_per_shuffle_partition(spark, settings, tasks):
     settings({"spark.sql.shuffle.partitions": "200"})
-    tasks, count = [], engine.count
-    monkeypatch.setattr(
-        "spark_eval.evaluation.count", lambda *a: tasks.append(len(a[1].fingerprints)) or count(*a)
-    )
     evaluate(
         scored(spark).groupBy(F.col("id") % 1000).agg(F.max("y").alias("y"), F.max("s").alias("s")),
         label="y",
         score="s",
     )
     assert tasks == [1]
+
+
+def test_many_small_partitions_share_tasks_and_keep_their_rows(spark, tasks):
+    df = scored(spark, partitions=60)
+    table = df.toPandas()
+    assert figure(evaluate(df, label="y", score="s"), "roc_auc") == close(sk.roc_auc_score(table.y, table.s))
+    assert tasks == [8]
