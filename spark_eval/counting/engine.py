@@ -86,7 +86,7 @@ def _uncache(frame: DataFrame) -> None:
 def _in_few_tasks(frame: DataFrame) -> DataFrame:
     """Small files make many partitions, and each is a Python task. Only a local session knows its cores."""
     spark = frame.sparkSession
-    if is_connect(spark) or spark.sparkContext.master.partition("[")[0] != "local":
+    if is_connect(spark) or str(spark.sparkContext.master).partition("[")[0] != "local":
         return frame
     return frame.coalesce(4 * spark.sparkContext.defaultParallelism)
 
