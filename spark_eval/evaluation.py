@@ -17,7 +17,7 @@ from spark_eval.counting.sizes import SIZES
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.lake.read_errors import explain_read_errors
 from spark_eval.options import Options
-from spark_eval.predictions.audit import judge
+from spark_eval.predictions.audit import Audit, judge
 from spark_eval.predictions.canonical import canonical_frame
 from spark_eval.predictions.duplicates import duplicate_keys
 from spark_eval.result import Result
@@ -68,12 +68,16 @@ def evaluate_dates(
     stamp: date | None = None,
     excluded: Column | None = None,
     skip_refused: bool = False,
+    is_wanted: Callable[[date | None, Audit, str], bool] = lambda day, audit, fingerprint: True,
+    count_all_rows: Callable[[], int] | None = None,
     progress: Callable[[str], None] = lambda phase: None,
 ) -> Result:
     """Evaluate each date that has labelled rows, in one pass.
 
     `day` stands in for the date column and `stamp` for a missing one. Rows are left out where `excluded`.
     With `skip_refused`, a date with bad input goes to `Result.refused` while the others are evaluated.
+    `is_wanted` may drop a date once its rows are audited. `count_all_rows` gives the size of the table that
+    `frame` is a part of.
     """
     _require_scipy(options)
     canonical, layout = canonical_frame(frame, options, day=day, stamp=stamp, excluded=excluded)
@@ -90,10 +94,16 @@ def evaluate_dates(
             # Two keys can share a hash, so the keys themselves have the last word.
             if hashes := repeated_hashes(chunks, rows, sizes):
                 duplicates = duplicate_keys(canonical, layout, hashes if len(hashes) < MOST_HASHES else None)
-        verdict = judge(census, layout, duplicates, skip_refused=skip_refused)
+        verdict = judge(census, layout, duplicates, skip_refused=skip_refused, count_all_rows=count_all_rows)
+        wanted = {
+            day: audit
+            for day, audit in verdict.audits.items()
+            if is_wanted(day, audit, verdict.fingerprints[day])
+        }
+        verdict.accepted = {unit: found for unit, found in verdict.accepted.items() if unit[0] in wanted}
         pieces = Pieces(frame.sparkSession)
         if verdict.accepted:
-            progress(f"Counting {sum(audit.rows_evaluated for audit in verdict.audits.values()):,} rows")
+            progress(f"Counting {sum(audit.rows_evaluated for audit in wanted.values()):,} rows")
             plan = make_plan(census, verdict.accepted, layout, sizes)
             if not (plan.is_small or census.workers_have_scipy):
                 raise SparkEvalError(_NO_SCIPY)

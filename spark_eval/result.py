@@ -49,6 +49,13 @@ class Result:
         self.tables: Mapping[str, DataFrame] = _Tables(pieces)
         self.audits = verdict.audits
         self.refused = verdict.refused
+        self.fingerprints = verdict.fingerprints
+        self.rows_undated = verdict.rows_undated
+        self.positive_labels = {
+            day: found.positive_spelling
+            for (day, _), found in verdict.accepted.items()
+            if found.positive_spelling
+        }
         self.dates: list[date | None] = list(dict.fromkeys(day for day, _ in verdict.accepted))
         self.models = models
         self.options = options

@@ -110,6 +110,11 @@ def _roster(
     labelled = np.array([census.units[unit].labelled_weight[where] for unit, where in cells], float)
     unlabelled = np.array([census.units[unit].unlabelled_weight[where] for unit, where in cells], float)
     models = range(len(layout.models))
+
+    def without(trait: str) -> Array:
+        traits = [census.units[unit].score_traits for unit in accepted]
+        return np.array([[(model, trait) not in own for model in models] for own in traits])
+
     return Roster(
         options=layout.options,
         models=len(models),
@@ -126,12 +131,8 @@ def _roster(
         class_names=pa.array([name for row in names for name in row], pa.string()),
         binary=np.array([found.binary for found in accepted.values()]),
         has_class=np.array([[name is not None for name in row] for row in names]),
-        is_probability=np.array(
-            [
-                [(model, "outside") not in census.units[unit].score_traits for model in models]
-                for unit in accepted
-            ]
-        ),
+        is_probability=without("outside"),
+        sums_to_one=without("unnormalised"),
     )
 
 

@@ -190,7 +190,9 @@ class _Builder:
             self.per_class(name, values, applies=applies)
             self.averages(name, values, applies=applies)
         self.per_class("mean_score", ratio(totals.top()["score"][..., 99], self.weight), applies=applies)
-        self.overall("log_loss", ratio(own_loss.sum(axis=1), self.weight[:, 0]), applies=applies)
+        # Otherwise a model could lower this loss by raising every score.
+        is_distribution = applies & totals.sums_to_one
+        self.overall("log_loss", ratio(own_loss.sum(axis=1), self.weight[:, 0]), applies=is_distribution)
 
     def add_optima(self) -> None:
         options, totals = self.options, self.totals

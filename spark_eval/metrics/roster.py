@@ -36,6 +36,7 @@ class Roster:
     binary: Array
     has_class: Array
     is_probability: Array
+    sums_to_one: Array
 
     @property
     def cells(self) -> int:

@@ -36,6 +36,7 @@ class Totals:
         units = roster.unit_of(self.groups)
         self.binary: Array = roster.binary[units]
         self.is_probability: Array = roster.is_probability[units, self.groups % roster.models]
+        self.sums_to_one: Array = roster.sums_to_one[units, self.groups % roster.models]
         self.reported = roster.reported(self.groups[:, None], np.arange(roster.classes))
         self._figures: Columns = {}
         self._hulls: list[Columns] = []

@@ -2,9 +2,10 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import date
+from hashlib import sha256
 from itertools import groupby
 from operator import itemgetter
 
@@ -14,7 +15,7 @@ from spark_eval.predictions.census import Cause, Census, UnitCensus
 from spark_eval.predictions.chunks import UNDECLARED
 from spark_eval.predictions.classes import UnitClasses, too_many_classes, unit_classes
 from spark_eval.predictions.layout import Layout, Unit
-from spark_eval.predictions.numbers import ambiguous_example
+from spark_eval.predictions.numbers import require_clear_numbers
 from spark_eval.tables import CROSS_SEPARATOR
 
 log = logging.getLogger("spark_eval")
@@ -38,19 +39,25 @@ class Verdict:
     audits: dict[date | None, Audit] = field(default_factory=dict)
     refused: dict[date | None, list[str]] = field(default_factory=dict)
     accepted: dict[Unit, UnitClasses] = field(default_factory=dict)  # in the order of the tables
+    fingerprints: dict[date | None, str] = field(default_factory=dict)  # equal rows give equal ones
+    rows_undated: int = 0
 
 
 def judge(
-    census: Census, layout: Layout, duplicates: dict[date | None, str], *, skip_refused: bool
+    census: Census,
+    layout: Layout,
+    duplicates: dict[date | None, str],
+    *,
+    skip_refused: bool,
+    count_all_rows: Callable[[], int] | None = None,
 ) -> Verdict:
     options = layout.options
     units = dict(census.units)
-    _require_clear_numbers(units.values())
-    _judge_undated_rows(units, options)
+    require_clear_numbers(census.number_styles for census in units.values())
+    verdict = Verdict(rows_undated=_judge_undated_rows(units, options, count_all_rows))
     by_date: dict[date | None, list[Unit]] = defaultdict(list)
     for unit in sorted(units, key=lambda unit: (unit[0] or date.min, unit[1] or "")):
         by_date[unit[0]].append(unit)
-    verdict = Verdict()
     for day, members in by_date.items():
         problems, classes = Problems(), {}
         rows = sum((units[unit].rows for unit in members), Counter[str]())
@@ -74,6 +81,7 @@ def judge(
             verdict.refused[day] = list(problems)
             continue
         verdict.audits[day] = Audit(**rows)
+        verdict.fingerprints[day] = _fingerprint(units[unit] for unit in members)
         if rows["rows_evaluated"]:
             verdict.accepted |= classes
     if verdict.refused and not skip_refused:
@@ -90,18 +98,37 @@ def _place(unit: Unit, options: Options) -> str:
     return f"{', '.join(parts)}: " if parts else ""
 
 
-def _judge_undated_rows(units: dict[Unit, UnitCensus], options: Options) -> None:
-    """A row without a date may belong to any date, so it is held against all rows."""
+def _fingerprint(units: Iterable[UnitCensus]) -> str:
+    """Of all that a date's tables depend on. Unlabelled rows count too, since they set `label_coverage`."""
+    parts = [
+        (
+            census.fingerprint,
+            sorted(census.rows.items()),
+            sorted(f"{where} {weight:.9g}" for where, weight in census.unlabelled_weight.items()),
+        )
+        for census in units
+    ]
+    return sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _judge_undated_rows(
+    units: dict[Unit, UnitCensus], options: Options, count_all_rows: Callable[[], int] | None
+) -> int:
+    """A row without a date may belong to any date, so it is held against all the table's rows."""
     if not options.date:
-        return
+        return 0
     total = sum(census.rows["rows_read"] for census in units.values())
     undated = UnitCensus()
     for unit in [unit for unit in units if unit[0] is None]:
         undated.add(units.pop(unit), options)
-    if undated.rows["rows_invalid"] > options.max_invalid_fraction * total:
+    invalid = undated.rows["rows_invalid"]
+    if count_all_rows and 0 < options.max_invalid_fraction * total < invalid:
+        total = count_all_rows()
+    if invalid > options.max_invalid_fraction * total:
         raise SparkEvalError(_invalid_message(undated, total))
-    if undated.rows["rows_invalid"]:
-        log.warning("Left out %s rows that have no readable date.", f"{undated.rows['rows_invalid']:,}")
+    if undated.rows["rows_read"]:
+        log.warning("Left out %s rows that have no readable date.", f"{undated.rows['rows_read']:,}")
+    return undated.rows["rows_read"]
 
 
 def _row_problems(census: UnitCensus, layout: Layout, out_of: int) -> Problems:
@@ -111,20 +138,6 @@ def _row_problems(census: UnitCensus, layout: Layout, out_of: int) -> Problems:
     if out_of and census.rows["rows_invalid"] / out_of > layout.options.max_invalid_fraction:
         problems.append(_invalid_message(census, out_of))
     return problems
-
-
-def _require_clear_numbers(units: Iterable[UnitCensus]) -> None:
-    """How numbers are written is a trait of the column, so all dates bear witness."""
-    by_subject: dict[str, dict[str, str]] = defaultdict(dict)
-    for census in units:
-        for (subject, style), text in census.number_styles.items():
-            by_subject[subject][style] = text
-    Problems(
-        f"The {subject} holds {listed([example])}, which may be a thousand or a fraction. "
-        "Save the numbers with a decimal point and no thousands separator."
-        for subject, styles in by_subject.items()
-        if (example := ambiguous_example(styles))
-    ).raise_any()
 
 
 def _limit_message(what: str | int, layout: Layout) -> str:
@@ -164,7 +177,7 @@ def _invalid_message(census: UnitCensus, out_of: int) -> str:
 
 def _warn(units: dict[Unit, UnitCensus], verdict: Verdict, layout: Layout) -> None:
     """Each warning once, however many dates share it."""
-    left_out, outside, hard = UnitCensus(), {}, {}
+    left_out, outside, hard, unnormalised = UnitCensus(), {}, {}, {}
     for unit, census in units.items():
         if unit[0] in verdict.audits and census.causes:
             left_out.add(UnitCensus(census.rows, census.causes, census.examples), layout.options)
@@ -174,6 +187,8 @@ def _warn(units: dict[Unit, UnitCensus], verdict: Verdict, layout: Layout) -> No
                     outside[unit[1] or name] = True
                 elif (at, "graded") not in census.score_traits:
                     hard[unit[1] or name] = True
+                elif (at, "unnormalised") in census.score_traits:
+                    unnormalised[unit[1] or name] = True
     if left_out.causes:
         log.warning("Left out %s invalid rows: %s.", f"{left_out.rows['rows_invalid']:,}", _causes(left_out))
     if outside:
@@ -187,4 +202,10 @@ def _warn(units: dict[Unit, UnitCensus], verdict: Verdict, layout: Layout) -> No
             "Scores of %s are all 0 or 1 and look like hard predictions. "
             "Ranking metrics need the model's probabilities; for classes, use `prediction`.",
             listed(hard),
+        )
+    if unnormalised:
+        log.warning(
+            "The class scores of %s do not add up to 1 in every row, so there is no log loss for the whole "
+            "matrix. Each class has its own, against the rest.",
+            listed(unnormalised),
         )

@@ -28,13 +28,15 @@ class UnitCensus:
     labelled_weight: Counter[Slice] = field(default_factory=Counter)
     unlabelled_weight: Counter[Slice] = field(default_factory=Counter)
     samples: dict[Slice, bytes] = field(default_factory=dict)  # some rows' scores, to balance the work
-    score_traits: set[tuple[int, str]] = field(default_factory=set)  # a model is "outside" or "graded"
+    score_traits: set[tuple[int, str]] = field(default_factory=set)  # "outside", "graded", "unnormalised"
     over_limit: set[str | int] = field(default_factory=set)  # a role, or the position of a slice key
+    fingerprint: int = 0  # of the evaluated rows, the same in any order and chunking
 
     def add(self, other: "UnitCensus", options: Options) -> None:
         for name, theirs in vars(other).items():
-            if name not in ("examples", "samples"):
+            if name not in ("examples", "samples", "fingerprint"):
                 getattr(self, name).update(theirs)
+        self.fingerprint = (self.fingerprint + other.fingerprint) % 2**64
         for cause, values in other.examples.items():
             self.examples[cause] = sorted({*self.examples.get(cause, ()), *values})[: SHOWN_VALUES + 1]
         for where, scores in other.samples.items():

@@ -20,6 +20,8 @@ from spark_eval.tables import WHOLE_TABLE
 
 UNDECLARED = "not one of the classes"
 _PROBABILITY_SLACK = 1e-6
+# Probabilities saved with two decimals are each off by up to this much, and so many of them the same way.
+_ROUNDING, _MOST_ROUNDED = 0.005, 10
 
 
 class Chunk(TypedDict):
@@ -195,6 +197,9 @@ class _Auditor:
             traits = {"graded": ((own != 0) & (own != 1)).any(axis=0)}
             if own.min() < -_PROBABILITY_SLACK or own.max() > 1 + _PROBABILITY_SLACK:
                 traits["outside"] = ((own < -_PROBABILITY_SLACK) | (own > 1 + _PROBABILITY_SLACK)).any(axis=0)
+            if len(own) > 1:
+                slack = _ROUNDING * min(len(own), _MOST_ROUNDED) + _PROBABILITY_SLACK
+                traits["unnormalised"] = np.abs(own.sum(axis=0) - 1) > slack
             for trait, rows in traits.items():
                 per_unit = Coded(unit_codes, len(self.units), ()).count(rows)
                 for unit in np.flatnonzero(per_unit).tolist():

@@ -18,6 +18,7 @@ class UnitClasses:
     names: Sequence[str | None]  # binary: positive, then negative. None: a slot that this unit lacks
     index: dict[str | None, int]  # by label key
     binary: bool
+    positive_spelling: str | None = None  # the user's own word for a binary problem's positive class
 
 
 def label_keys(options: Options) -> LabelKeys:
@@ -103,7 +104,8 @@ def unit_classes(layout: Layout, unit: Unit, labels: Counter[str], predictions: 
         _require_two(options, positive, seen)
     negatives = classes.negatives or [name for key, name in seen.items() if key != positive]
     index = {key: int(key != positive) for key in seen}
-    return UnitClasses(_binary_names(options, negatives, classes.key), index, binary=True)
+    names = _binary_names(options, negatives, classes.key)
+    return UnitClasses(names, index, True, options.positive_label or seen.get(positive))
 
 
 def _shown(spellings: Counter[str], key: LabelKeys) -> dict[str | None, str]:

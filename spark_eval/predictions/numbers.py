@@ -1,5 +1,7 @@
 """Numbers from Arrow columns, also from text as people save it: 0.45, 0,45, 45%, 4.5E-1, 1,234.5."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from spark_eval.arrays import Array
+from spark_eval.errors import Problems, listed
 
 _EXPONENT = r"([eE][+-]?\d+)?"
 # These patterns mean the same to RE2 and to Java, so SQL can use them too.
@@ -73,3 +76,17 @@ def ambiguous_example(styles: dict[str, str]) -> str | None:
     if "unsure comma" in styles and ("comma" not in styles or "point" in styles):
         return styles["unsure comma"]
     return styles.get("unsure point") if "comma" in styles and "point" not in styles else None
+
+
+def require_clear_numbers(seen: Iterable[dict[tuple[str, str], str]]) -> None:
+    """`seen` has examples by subject and style. All dates bear witness to a column's style."""
+    by_subject: dict[str, dict[str, str]] = defaultdict(dict)
+    for styles in seen:
+        for (subject, style), text in styles.items():
+            by_subject[subject][style] = text
+    Problems(
+        f"The {subject} holds {listed([example])}, which may be a thousand or a fraction. "
+        "Save the numbers with a decimal point and no thousands separator."
+        for subject, styles in by_subject.items()
+        if (example := ambiguous_example(styles))
+    ).raise_any()
