@@ -81,7 +81,9 @@ class Result:
     def summary(self) -> "Summary":
         from spark_eval.report.summary import summarise
 
-        return summarise(self.tables, models=self.models, options=self.options)
+        return summarise(
+            self.tables, models=self.models, options=self.options, positive_labels=self.positive_labels
+        )
 
     def __repr__(self) -> str:
         from spark_eval.report.terminal import summary_text
@@ -97,4 +99,6 @@ class Result:
         """Write the report as one self-contained page. Needs the `report` extra."""
         from spark_eval.report.page import write_report
 
-        write_report(self.tables, path, models=self.models, options=self.options)
+        write_report(
+            self.tables, path, models=self.models, options=self.options, positive_labels=self.positive_labels
+        )

@@ -67,7 +67,8 @@ class Facts:
     date_count: int = 0
     model: str | None = None
     model_count: int = 0
-    positive_label: str | None = None
+    positive_label: str | None = None  # as the tables' `class_label` has it
+    positive_name: str | None = None  # as the user's data has it, if that is known
     is_churn: bool = False
     confidence: float | None = None
     threshold: float | None = None

@@ -12,6 +12,7 @@ from spark_eval.report.wording import (
     counted,
     cutoff,
     figure,
+    labelled,
     percent,
     shown,
     slice_name,
@@ -40,9 +41,9 @@ def findings(facts: Facts) -> list[str]:
 
 
 def _binary(facts: Facts) -> Iterator[str]:
-    card, label = facts.card, f'"{shown(facts.positive_label)}"'
+    card = facts.card
     if facts.counts:
-        yield from _mistakes(facts, label)
+        yield from _mistakes(facts)
     else:
         sentence = (
             "The scores are not probabilities and no threshold is set, so they are judged as a ranking."
@@ -56,16 +57,16 @@ def _binary(facts: Facts) -> Iterator[str]:
         yield f"{where}, recall is {recall} and precision {precision}."
     if (prevalence := card["prevalence"].value) in (0, 1):
         which = "Every" if prevalence else "No"
-        yield f"{which} row has the label {label}, so figures that need both classes are undefined."
+        yield f"{which} row is {labelled(facts)}, so figures that need both classes are undefined."
     if (auc := card["roc_auc"].value) is not None and auc < 0.5:
         yield "The ranking is worse than chance. Check `positive_label` and the score's direction."
 
 
-def _mistakes(facts: Facts, label: str) -> Iterator[str]:
+def _mistakes(facts: Facts) -> Iterator[str]:
     tp, fp, fn = (facts.counts[outcome] for outcome in ("tp", "fp", "fn"))
     if tp + fn:
         positives = (
-            counted(tp + fn, "churner") if facts.is_churn else f"{counted(tp + fn, 'row')} labelled {label}"
+            counted(tp + fn, "churner") if facts.is_churn else f"{counted(tp + fn, 'row')} {labelled(facts)}"
         )
         yield f"The model missed {amount(fn)} of {positives} ({percent(fn / (tp + fn))})."
     if not tp + fp:

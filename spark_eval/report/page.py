@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
 from importlib import resources
 from importlib.util import find_spec
 from pathlib import Path
@@ -41,6 +42,7 @@ def write_report(
     name: str | None = None,
     models: Sequence[str] = (),
     options: Options | None = None,
+    positive_labels: Mapping[date | None, str] | None = None,
     summary: Facts | None = None,
 ) -> None:
     """Write the report of the newest date, with the trends that lead up to it, to a local file.
@@ -50,7 +52,9 @@ def write_report(
     require_report_extra()
     if "://" in os.fspath(path):
         raise SparkEvalError("The report is written to the driver's own disk: give a local path, not a URL.")
-    facts = summary or summarise(tables, name=name, models=models, options=options)
+    facts = summary or summarise(
+        tables, name=name, models=models, options=options, positive_labels=positive_labels
+    )
     page = _render(facts, Drawing(tables, facts))
     file = Path(path).expanduser()
     try:

@@ -40,8 +40,13 @@ def summarise(
     models: Sequence[str] = (),
     location: str | None = None,
     options: Options | None = None,
+    positive_labels: Mapping[date | None, str] | None = None,
 ) -> Summary:
-    """Summarise the newest date. `models` (the champion first) and `options` default to those in `runs`."""
+    """Summarise the newest date.
+
+    `models` (the champion first), `options` and `positive_labels` (each date's own word for its positive
+    class) default to those in `runs`.
+    """
     overall = tables["metrics"].where(whole_table())
     sizes = overall.where(equals("metric", "rows")).select("eval_date", "model", "class_label")
     runs = _read_runs(tables)
@@ -56,13 +61,17 @@ def summarise(
     newest = [row for row in index.rows if row["eval_date"] == day]
 
     run = runs[0] if runs else {}
-    settings = vars(options) if options else json.loads(run.get("config") or "{}").get("evaluate", {})
+    config = json.loads(run.get("config") or "{}")
+    settings = vars(options) if options else config.get("evaluate", {})
     present = dict.fromkeys(row["model"] for row in newest)
     ranked = [*models, *(settings.get("score") or ()), *present]
     shown = [model for model in dict.fromkeys(ranked) if model in present][:MOST_MODELS]
     # Only a binary problem has a class on every row of `metrics`.
     labels = {row["class_label"] for row in newest if row["model"] == shown[0]}
     positive = None if None in labels else labels.pop()
+    spelling = (positive_labels or {}).get(day) or run.get("positive_label") or settings.get("positive_label")
+    # Labels that are made from events have no spelling of the user's, and are named by the events' column.
+    event_column = config.get("labels", {}).get("event_date")
 
     today = equals("eval_date", day)
     lead = today & equals("model", shown[0])
@@ -86,7 +95,8 @@ def summarise(
         model=shown[0],
         model_count=len(present) if len(newest) < AT_ONCE else index.tally("eval_date")[(day,)],
         positive_label=positive,
-        is_churn=means_churn(positive, [settings.get("label") or name or "", shown[0]]),
+        positive_name=spelling if positive and not event_column else None,
+        is_churn=means_churn(positive, event_column or settings.get("label")),
         confidence=settings.get("confidence"),
         threshold=threshold,
         metrics=cards,
@@ -104,7 +114,7 @@ def _read_runs(tables: Mapping[str, DataFrame]) -> list[Record]:
     """The newest first."""
     if "runs" not in tables:
         return []
-    return Fetched(tables["runs"].select("eval_date", "status", "config", *ROW_COUNTS), ["-eval_date"]).rows
+    return Fetched(tables["runs"].drop("provenance"), ["-eval_date"]).rows
 
 
 def _read_figures(metrics: DataFrame, configured: Sequence[float]) -> list[Record]:

@@ -15,7 +15,10 @@ _LONGEST_TEXT = 60
 # Control characters, line separators and direction overrides would rewrite what stands around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _ACRONYMS = {"roc", "auc", "f1", "f2", "ks", "mcc", "npv", "ece", "empc", "tp", "fp", "tn", "fn"}
-_NOT_CHURN = re.compile(r"(?<![a-z])(no|not|non|never|un)[\W_]*churn")
+# Any other word may turn the meaning round, as in `wont_churn` or `churn_prevented`.
+_HARMLESS = "is|has|did|will|y|label|target|actual|true|flag|status|value|customer|user"
+_HARMLESS += "|on|at|date|in|within|next|d|days?|m|months?"
+_CHURN = re.compile(f"({_HARMLESS})*churn(s|ed|ers?|ing)?({_HARMLESS})*")
 _AVERAGE = re.compile("^(macro|weighted|micro)_")
 _SHARES = {"accuracy", "balanced_accuracy", "precision", "recall", "specificity", "npv", "miss_rate"}
 _SHARES |= {"fall_out", "prevalence", "label_coverage", "empc_fraction"}
@@ -134,10 +137,15 @@ def check_rule(row: Record) -> str:
     return f"at most {limit} worse than {past}"
 
 
-def means_churn(positive: str | None, columns: list[str]) -> bool:
-    """Whether a positive is a churner: the label says so, or it is a plain yes and a column's name does."""
-    text = " ".join(columns if LabelKeys()(positive) == "1" else [positive or ""]).casefold()
-    return "churn" in text and not _NOT_CHURN.search(text)
+def means_churn(positive: str | None, label_column: str | None) -> bool:
+    """Whether a positive is a churner: the label says so, or it is a plain yes and its column's name does."""
+    text = (label_column if LabelKeys()(positive) == "1" else positive) or ""
+    return _CHURN.fullmatch("".join(filter(str.isalpha, text.casefold()))) is not None
+
+
+def labelled(facts: Facts) -> str:
+    """What the positive rows are, in the user's own word if there is one."""
+    return f'labelled "{shown(facts.positive_name)}"' if facts.positive_name else "labelled positive"
 
 
 def outcome_names(facts: Facts) -> dict[str, str]:
@@ -151,7 +159,8 @@ def outcome_names(facts: Facts) -> dict[str, str]:
     }
     if facts.is_churn:
         return names | {"positive": "Churned", "negative": "Stayed", "fp": "wasted offers"}
-    positive = "This class" if facts.classes else f'Label "{shown(facts.positive_label, 24)}"'
+    positive = f'Label "{shown(facts.positive_name, 24)}"' if facts.positive_name else "Positive"
+    positive = "This class" if facts.classes else positive
     return names | {"positive": positive, "negative": "The rest", "fp": "false alarms"}
 
 

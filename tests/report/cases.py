@@ -6,7 +6,6 @@ from functools import cache
 import pandas as pd
 
 from spark_eval import evaluate
-from spark_eval.report.summary import summarise
 from spark_eval.tables import JOB_TABLES, ddl
 
 MARKUP = [
@@ -30,6 +29,14 @@ CASES = {
             "w": [1.5, 1, 1, 1, 1],
         },
         {"label": "y", "prediction": "guess", "positive_label": "spam", "weight": "w"},
+    ),
+    "yes_no": (
+        {
+            "retained": ["Yes", "Yes", "No", "No"],
+            "p_churn": [0.9, 0.8, 0.2, 0.1],
+            "old": [0.1, 0.2, 0.8, 0.9],
+        },
+        {"label": "retained", "score": ["old", "p_churn"]},
     ),
     "margins": (
         {"y": [0, 0, 1, 1], "s": [40.0, 50.0, 60.0, 70.0]},
@@ -79,8 +86,7 @@ def result_of(spark, case):
 
 @cache
 def summary_of(spark, case):
-    result = result_of(spark, case)
-    return summarise(result.tables, models=result.models, options=result.options)
+    return result_of(spark, case).summary()
 
 
 def job_table(spark, table, rows):

@@ -34,21 +34,50 @@ def test_other_problems_speak_of_their_positive_label(spark):
 
 
 @pytest.mark.parametrize(
-    ("positive", "names", "expected"),
+    ("positive", "column", "expected"),
     [
-        ("1", ["churned", "p"], True),
-        ("Yes", ["y", "pChurn"], True),
-        ("Churned", ["status", "p"], True),
-        ("1", ["fraud", "p"], False),
-        ("0", ["churned", "p_churn"], False),
-        ("stay", ["churned", "p_churn"], False),
-        ("No churn", ["status", "p"], False),
-        ("1", ["has_not_churned", "p"], False),
-        (None, ["churn_reason", "p"], False),
+        ("1", "churned", True),
+        ("Yes", "isChurn_30d", True),
+        ("Churned", "status", True),
+        ("1", "fraud", False),
+        ("0", "churned", False),
+        ("No", "churned", False),
+        ("stay", "churned", False),
+        ("No churn", "status", False),
+        ("1", "has_not_churned", False),
+        ("1", "wont_churn", False),
+        ("1", "churn_prevented", False),
+        (None, "churn", False),
     ],
 )
-def test_positives_are_churners_only_where_a_name_says_so(positive, names, expected):
-    assert wording.means_churn(positive, names) is expected
+def test_positives_are_churners_only_where_the_label_says_so(positive, column, expected):
+    assert wording.means_churn(positive, column) is expected
+
+
+def test_yes_and_no_keep_their_words(spark):
+    text = summary_text(summary_of(spark, "yes_no"))
+    assert 'Label "Yes"' in text
+    assert 'The model missed 2 of 2 rows labelled "Yes"' in text
+
+
+@pytest.mark.parametrize(
+    ("config", "spelling", "positives"),
+    [
+        ({"evaluate": {"label": "retained"}}, "TRUE", 'rows labelled "TRUE"'),
+        ({"evaluate": {"label": "retained"}}, None, "rows labelled positive"),
+        ({"evaluate": {"positive_label": "kept"}}, None, 'rows labelled "kept"'),
+        ({"labels": {"event_date": "renewed_on"}}, "1", "rows labelled positive"),
+        ({"labels": {"event_date": "churned_on"}}, "1", "churners"),
+    ],
+)
+def test_stored_results_take_their_words_from_runs(spark, config, spelling, positives):
+    runs = job_table(spark, "runs", [{"eval_date": DAY_2, "config": json.dumps(config)}])
+    stored = {
+        "runs": runs.withColumn("positive_label", F.lit(spelling)),
+        "checks": job_table(spark, "checks", []),
+    }
+    summary = summarise({**result_of(spark, "by_column").tables, **stored}, name="churn")
+    assert f"missed 1 of 2 {positives} (" in findings(summary)[0]
 
 
 def test_scores_that_are_no_probabilities_get_no_matrix_and_strict_json(spark):
@@ -68,7 +97,7 @@ def test_undefined_figures_stay_undefined(spark):
     for expected in (
         "ROC AUC undefined",
         "Recall undefined",
-        'No row has the label "1"',
+        "No row is labelled positive",
         "plan = NULL 1 100.0%",
     ):
         assert expected in text

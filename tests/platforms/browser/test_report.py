@@ -10,6 +10,7 @@ CURVES = {"roc", "pr", "gains", "lift"}
 CHARTS = {
     "churn": {*CURVES, "calibration", "profit"},
     "hard": set(),
+    "yes_no": {*CURVES, "calibration"},
     "margins": {*CURVES, "campaign"},
     "one_class": {"calibration"},
     "classes": {"confusion"},
@@ -49,7 +50,7 @@ def test_each_kind_of_result_draws_its_charts_on_a_phone(visit, report, case):
     assert not scrolls_sideways(page)
     text = page.inner_text("main")
     assert not any(leak in text.split() for leak in ("None", "nan", "NaN", "null"))
-    assert ("churn" in text) is (case == "churn")
+    assert ("churn" in text.replace("p_churn", "")) is (case == "churn")
 
 
 def test_the_slider_moves_counts_rates_and_profit(visit, report):
