@@ -2,7 +2,7 @@
 
 from typing import Any
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WHOLE_TABLE = "*"
 CROSS_SEPARATOR = " & "
 
@@ -36,6 +36,9 @@ RESULT_TABLES: dict[str, Schema] = {
 
 ROW_COUNTS = ("rows_read", "rows_evaluated", "rows_unlabelled", "rows_invalid", "rows_excluded")
 
+# Format version 1 lacks these columns of `runs`.
+ADDED_TO_RUNS: Schema = {"rows_undated": "bigint", "positive_label": "string", "provenance": "string"}
+
 # What the job adds.
 JOB_TABLES: dict[str, Schema] = {
     "checks": _SLICE
@@ -47,7 +50,8 @@ JOB_TABLES: dict[str, Schema] = {
     "runs": {"eval_date": "date", "status": "string"}
     | dict.fromkeys(ROW_COUNTS, "bigint")
     | {"source": "string", "config": "string", "version": "string", "format_version": "int"}
-    | {"started_at": "timestamp", "finished_at": "timestamp"},
+    | {"started_at": "timestamp", "finished_at": "timestamp"}
+    | ADDED_TO_RUNS,
 }
 
 PARTITION_COLUMNS = ("evaluation", "eval_date")

@@ -10,6 +10,8 @@ from spark_eval.lake.locations import Source
 
 HIDDEN = "***"
 
+Span = tuple[int, int]
+
 _SECRET_OPTION = re.compile(
     r"pass|pwd|secret|token|credential|auth(?!or$)|private|cookie|jaas|signature|user.?info"
     r"|(?<![a-z])(sas|pat|sig|jwt)(?![a-z])|(?<!partition)(?<!primary)(?<!row)key(?!space)",
@@ -41,6 +43,17 @@ def _patterns(ends: str) -> list[re.Pattern[str]]:
 
 _IN_SETTING = _patterns(r"\n")
 _IN_PROSE = _patterns(r"\s\"'\\")
+_SQL_TOKEN = re.compile(
+    r"""--[^\n]*|/\*.*?\*/|(?P<call>`[^`]*`|\w+)(?:\s|/\*.*?\*/)*\(|`[^`]*`|=>|[(),]"""
+    r"""|r(?P<raw_quote>['"])(?P<raw>.*?)(?:(?P=raw_quote)|\Z)"""
+    r"""|(?P<quote>['"])(?P<text>(?:\\.|(?P=quote){2}|.)*?)(?:(?P=quote)(?!(?P=quote))|\Z)"""
+    r"|(?P<number>\d{6,})|\w+",
+    re.IGNORECASE | re.DOTALL,
+)
+_TAKES_A_KEY = re.compile(r"crypt|cipher|hmac", re.IGNORECASE)
+_AES_SETTINGS = ("ECB", "CBC", "GCM", "PKCS", "NONE", "DEFAULT", "UTF-8")
+# Spark cuts the SQL that it quotes, also in the middle of a key.
+_TELLING_PART = 8
 # A shorter secret is hidden only as a whole word: a password "a" must not blank out every such letter.
 _UNMISTAKABLE_LENGTH = 6
 
@@ -59,10 +72,36 @@ def redact(text: str, sources: Iterable[Source] = ()) -> str:
 def safe_source(source: Source) -> Source:
     """A copy of `source` that is safe to store or print."""
     options = {
-        key: HIDDEN if _is_secret(key, value) else _hide(value, _IN_SETTING)
+        key: HIDDEN if _is_secret(key, value) else _hide(_without(value, _keys(value)), _IN_SETTING)
         for key, value in source.options.items()
     }
-    return replace(source, path=source.path and _hide(source.path, _IN_SETTING), options=options)
+    path, where = source.path and _hide(source.path, _IN_SETTING), source.where and safe_sql(source.where)
+    return replace(source, path=path, where=where, options=options)
+
+
+def safe_sql(text: str) -> str:
+    """A SQL expression without its keys and passwords. Other literals stay."""
+    return _hide(_without(text, _keys(text)), _IN_PROSE)
+
+
+def _keys(sql: str) -> Iterator[Span]:
+    """The literals given to functions that take a key, however deeply they are nested there."""
+    # For each open bracket: whether its function takes a key, and whether this argument may be the key.
+    brackets: list[tuple[bool, bool]] = []
+    for token in _SQL_TOKEN.finditer(sql):
+        if token["call"] or token[0] == "(":
+            function = (token["call"] or "").lower()
+            takes_a_key = bool(_TAKES_A_KEY.search(function))
+            # Spark's own functions take the data first. A user's function may take its key anywhere.
+            brackets.append((takes_a_key, takes_a_key and "aes_" not in function))
+        elif brackets and token[0] == ")":
+            brackets.pop()
+        elif brackets and token[0] in (",", "=>"):
+            brackets[-1] = brackets[-1][0], brackets[-1][0]
+        elif any(may_be_key for _, may_be_key in brackets):
+            for kind in ("raw", "text", "number"):
+                if token[kind] and token[kind].upper() not in _AES_SETTINGS:
+                    yield token.span(kind)
 
 
 def _is_secret(key: str, value: str) -> bool:
@@ -73,6 +112,14 @@ def _secrets(source: Source) -> Iterator[str]:
     yield from (value for key, value in source.options.items() if _is_secret(key, value))
     for value in (source.path or "", *source.options.values()):
         yield from (match["secret"] for pattern in _IN_SETTING for match in pattern.finditer(value))
+    where = source.where or ""
+    yield from (match["secret"] for pattern in _IN_PROSE for match in pattern.finditer(where))
+    for key in (sql[start:end] for sql in (where, *source.options.values()) for start, end in _keys(sql)):
+        # A plan shows a key unescaped, or as bytes.
+        plain = re.sub(r"\\(.)|(['\"])\2", r"\1\2", key)
+        yield from (key, plain, key.upper(), plain.encode().hex().upper())
+        for length in range(_TELLING_PART, len(key)):
+            yield from (key[:length], key[-length:])
 
 
 def _spellings(secret: str) -> set[str]:
@@ -83,6 +130,11 @@ def _spellings(secret: str) -> set[str]:
 
 def _hide(text: str, patterns: Iterable[re.Pattern[str]]) -> str:
     for pattern in patterns:
-        for match in reversed(list(pattern.finditer(text))):
-            text = text[: match.start("secret")] + HIDDEN + text[match.end("secret") :]
+        text = _without(text, (match.span("secret") for match in pattern.finditer(text)))
+    return text
+
+
+def _without(text: str, spans: Iterable[Span]) -> str:
+    for start, end in reversed(list(spans)):
+        text = text[:start] + HIDDEN + text[end:]
     return text

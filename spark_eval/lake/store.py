@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
+from threading import RLock
 
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
@@ -30,6 +31,7 @@ class Store:
         self._spark = spark
         self._output = output
         self._verified = False
+        self._lock = RLock()
         self.location = self._redacted(output.path or output.database or "")
         self._tables = _tables_for(spark, output)
 
@@ -39,6 +41,13 @@ class Store:
             self._tables.verify()
             self._require_known_format()
         self._verified = True
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[None]:
+        """Be the only writer of `name`. It may be entered again from inside."""
+        self._verify_once()
+        with self._lock:
+            yield
 
     def replace(self, name: str, dates: Sequence[date], tables: Mapping[str, DataFrame]) -> None:
         """Leave exactly `tables` for `name` on `dates`, and touch nothing else.
@@ -59,6 +68,16 @@ class Store:
         concurrently(lambda table: self._tables.replace(table, scope, *prepared[table]), prepared)
         self._tables.replace("runs", scope, *runs)
 
+    def amend(self, name: str, dates: Sequence[date], tables: Mapping[str, DataFrame]) -> None:
+        """Replace the rows of `runs`, and of `checks` if given, on complete dates. Each keeps its run_id."""
+        if not dates:
+            return
+        scope = Scope(name, sorted(set(dates)))
+        prepared = {table: _prepare(table, scope, tables[table]) for table in sorted(tables)}
+        with self.writing(name):
+            for table, rows in prepared.items():
+                self._tables.replace(table, scope, *rows)
+
     def read(self, table: str, name: str | None = None) -> DataFrame:
         """The rows of complete runs, of one evaluation or of all."""
         if table not in STORED_TABLES:
@@ -77,6 +96,8 @@ class Store:
         rows = self._tables.read(table, name)
         if rows is None:
             return no_rows(self._spark, table)
+        if lacking := STORED_TABLES[table].keys() - set(rows.columns):
+            rows = rows.withColumns({key: F.lit(None).cast(STORED_TABLES[table][key]) for key in lacking})
         return rows if name is None else rows.where(rows["evaluation"] == name)
 
     def _verify_once(self) -> None:

@@ -57,7 +57,7 @@ class DeltaFolders:
 
     def replace(self, table: str, scope: Scope, rows: DataFrame, filled: Sequence[date]) -> None:
         writer = rows.write.options(replaceWhere=scope.condition, partitionOverwriteMode="static")
-        self._save(writer, table, "overwrite")
+        self._save(writer.option("mergeSchema", True), table, "overwrite")
 
     def finish_creating(self, table: str) -> None:
         """Make a table of a folder in which a log was begun."""

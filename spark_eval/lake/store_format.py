@@ -10,7 +10,7 @@ from typing import Protocol, TypeVar
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.tables import STORED_TABLES
+from spark_eval.tables import ADDED_TO_RUNS, STORED_TABLES
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -64,7 +64,7 @@ def not_ours(place: str, reason: str) -> SparkEvalError:
 
 def require_our_columns(frame: DataFrame, table: str, place: str) -> None:
     differing = set(frame.dtypes) ^ set(STORED_TABLES[table].items())
-    if differing:
+    if differing and differing != set(ADDED_TO_RUNS.items() if table == "runs" else ()):
         raise not_ours(
             place,
             f"it is not a `{table}` table of this version of spark_eval "

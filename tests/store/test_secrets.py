@@ -3,7 +3,7 @@ import json
 import pytest
 
 from spark_eval.lake.locations import Source
-from spark_eval.lake.secrets import redact, safe_source
+from spark_eval.lake.secrets import redact, safe_source, safe_sql
 
 
 @pytest.mark.parametrize(
@@ -102,3 +102,43 @@ def test_what_is_no_secret_stays(path):
     source = Source(path=path, options=options)
     assert safe_source(source) == source
     assert redact(f"true region crm {path}", [source]) == f"true region crm {path}"
+
+
+@pytest.mark.parametrize(
+    ("template", "secret"),
+    [
+        ("aes_decrypt(x, '{}') = 'yes' AND region = 'north'", "the key"),
+        ("TRY_AES_DECRYPT (unbase64(concat(x, '==')), \"{}\", 'GCM', 'DEFAULT') IS NULL", "it's a (key),"),
+        ("x = aes_encrypt('ann', unhex(concat(y, '{}'))) OR plan = 'basic'", "00ff00ff00ff00ff"),
+        ("`aes_decrypt`(`it's`, /* ann's */ X'{}')", "00ff00ff"),
+        ("aes_decrypt(x, '{}') > 'a'", "it\\'s ''mine''"),
+        ("aes_decrypt(x, r'{}') > 'a'", "ends in \\"),
+        ("aes_decrypt(x, string({}))", "1234567890123456"),
+        ("aes_decrypt(key => '{}', input => x)", "the key"),
+        ("vault.decrypt_pii('{}', x) = 'ann'", "the key"),
+        ("aes_decrypt(x, '{}", "never closed) = 1"),
+        ("origin = 'https://ann:{}@host/feed' AND region = 'north'", "hunter2"),
+        ("api_token = '{}' AND region = 'north'", "hunter2"),
+    ],
+)
+def test_a_secret_in_sql_is_hidden_and_other_literals_stay(template, secret):
+    sql, safe = template.format(secret), template.format("***")
+    assert safe_sql(sql) == safe_sql(safe) == safe
+    assert safe_source(Source(where=sql)).where == safe
+    assert redact(f"Cannot read {sql}", [Source(where=sql)]) == f"Cannot read {safe}"
+
+
+def test_sql_without_a_secret_stays():
+    sql = "slice_key = 'region' AND note <> 'aes_decrypt(x, ''y'')' AND is_encrypted AND id IN (1234567, 2)"
+    assert safe_sql(sql) == sql
+
+
+def test_a_key_in_the_query_of_a_database_is_hidden():
+    source = Source(format="jdbc", options={"query": "SELECT pgp_sym_decrypt(y, 'the key') AS y FROM t"})
+    assert safe_source(source).options == {"query": "SELECT pgp_sym_decrypt(y, '***') AS y FROM t"}
+
+
+def test_a_key_is_hidden_when_spark_cuts_it_or_shows_its_bytes():
+    source = Source(where="aes_decrypt(x, 'sixteen byte key') = 'yes'")
+    echoed = f"...en byte key') = aes_decrypt(x, 'sixteen by... 0x{b'sixteen byte key'.hex().upper()}"
+    assert redact(echoed, [source]) == "...***') = aes_decrypt(x, '***... 0x***"
