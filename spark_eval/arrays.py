@@ -9,7 +9,7 @@ import numpy.typing as npt
 Array = npt.NDArray[Any]
 Columns = dict[str, Array]
 
-# Sums of weights differ in their last bits with the order of adding. Closer than this is equal.
+# Sums of weights differ in their last bits with the order of adding. Closer than this, relatively, is equal.
 TOLERANCE = 1e-12
 
 
@@ -92,10 +92,15 @@ class Segments:
             reduced[filled] = operation.reduceat(values, self.starts[filled])
         return reduced
 
-    def running_sum(self, values: Array, offsets: Array) -> Array:
+    def running_sum(self, values: Array, offsets: Array, *, compensated: bool = False) -> Array:
+        """`compensated` adds back what each addition rounded off, which over a million passes TOLERANCE."""
         sums = np.empty(len(values))
         for part in self:
             np.add.accumulate(values[part], out=sums[part])
+        if compensated:
+            lost = values - np.diff(sums, prepend=0)
+            lost[self.starts[self.lengths > 0]] = 0
+            sums += self.running_sum(lost, np.zeros(len(self)))
         if offsets.any():
             sums += self.spread(offsets)
         return sums

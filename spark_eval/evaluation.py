@@ -111,7 +111,7 @@ def evaluate_dates(
     models = sorted({model for _, model in verdict.accepted if model is not None}) or list(layout.models)
     result = Result(pieces, verdict, models, options)
     if verdict.accepted and layout.scores:
-        _warn_if_worse_than_chance(pieces.table("metrics", whole_table_blocks=True))
+        _warn_if_worse_than_chance(pieces.table("metrics", whole_table_blocks=True), result)
     return result
 
 
@@ -120,16 +120,16 @@ def _require_scipy(options: Options) -> None:
         raise SparkEvalError(_NO_SCIPY)
 
 
-def _warn_if_worse_than_chance(metrics: DataFrame) -> None:
+def _warn_if_worse_than_chance(metrics: DataFrame, result: Result) -> None:
     whole = (F.col("slice_key") == WHOLE_TABLE) & F.col("class_label").isNotNull()
     worse = metrics.where(whole & (F.col("metric") == "roc_auc") & (F.col("value") < 0.5 - 1e-9)).collect()
     if worse:
         worst = min(worse, key=lambda row: row.value)
         log.warning(
-            "Model %s is worse than chance for class %s%s: its AUC is %.4g. It is reported as it is. "
+            "On these rows, model %s did worse than chance for class %s%s: its AUC is %.4g. "
             "Check `positive_label`, the order of `classes`, and that a higher score means more positive.",
             listed([worst.model]),
-            listed([worst.class_label]),
+            listed([result.positive_labels.get(worst.eval_date, worst.class_label)]),
             f" on {worst.eval_date}" if worst.eval_date else "",
             worst.value,
         )

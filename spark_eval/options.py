@@ -112,7 +112,10 @@ class Options:
         number(0, 1), flag={"type": float}, help="find the best recall with at least this precision"
     )
     top_counts: tuple[int, ...] = setting(
-        several(whole(1)), (), flag=_MANY | {"type": int}, help="campaign sizes to add to the gains table"
+        several(whole(1)),
+        (),
+        flag=_MANY | {"type": int},
+        help="campaign sizes for the gains table: rows, or weight if set",
     )
     empc: Empc | None = setting(section(Empc, "evaluate.empc"), help="expected maximum profit for churn")
     confidence: float = setting(

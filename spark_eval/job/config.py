@@ -114,7 +114,7 @@ class Check:
         return {rule: limit for rule, limit in limits.items() if limit is not None}
 
     def conflicts(self) -> Iterator[str]:
-        from spark_eval.metrics.catalog import METRICS
+        from spark_eval.metrics.catalog import METRICS, WHOLE_MATRIX
 
         subject = f"The check on {self.metric}"
         if not self.rules:
@@ -127,6 +127,8 @@ class Check:
             yield f"{subject} has a `slice_value`, which needs a `slice_key`."
         if self.class_label is not None and self.average:
             yield f"{subject} can have `class_label` or `average`, not both."
+        if self.average and self.metric in WHOLE_MATRIX:
+            yield f"{subject} cannot have `average`: it is a figure of the whole matrix. Leave `average` out."
 
 
 def _checks(value: Any) -> tuple[Check, ...]:

@@ -185,6 +185,10 @@ METRICS: dict[str, Metric] = COUNT_METRICS | {
 # Their `threshold` is a finding, not a key: it differs from date to date.
 OPTIMA = ("best_f1", "best_youden", "best_profit", "precision_at_recall", "recall_at_precision")
 
+# A multiclass problem has one figure of each. Averaged over the classes, each against the rest, they would
+# pass for that figure: ten classes that are always predicted wrong would have an accuracy of 0.8.
+WHOLE_MATRIX = ("accuracy", "balanced_accuracy", "mcc", "kappa", "log_loss")
+
 
 def from_counts(name: str, counts: Counts) -> Array:
     compute = COUNT_METRICS[name].compute

@@ -4,26 +4,57 @@ from statistics import NormalDist
 
 import numpy as np
 
-from spark_eval.arrays import TOLERANCE, Array, Segments, ratio
+from spark_eval.arrays import TOLERANCE, Array, Columns, Segments, ratio
+from spark_eval.metrics.outcomes import SIDES, squared
 
 Interval = tuple[Array, Array]
+
+# Of what one swapped pair of rows does to an AUC. Less spread than that comes from rows of next to no weight.
+_NEGLIGIBLE = 1e-3
 
 
 def critical_value(confidence: float) -> float:
     return NormalDist().inv_cdf(0.5 + confidence / 2)
 
 
-def wilson(share: Array, weight: Array, squared_weight: Array, confidence: float) -> Interval:
+def effective_size(weight: Array, squared_weight: Array) -> Array:
+    """Kish's: how many rows of equal weight would tell as much."""
+    size: Array = ratio(weight, squared_weight) * weight
+    return size
+
+
+def wilson(share: Array, size: Array, confidence: float) -> Interval:
     z2 = critical_value(confidence) ** 2
-    size = ratio(weight, squared_weight) * weight  # Kish's effective size
     centre = (share * size + z2 / 2) / (size + z2)
     half = np.sqrt(z2 * (size * np.maximum(share * (1 - share), 0) + z2 / 4)) / (size + z2)
     return np.clip(centre - half, 0, share), np.clip(centre + half, share, 1)
 
 
-def normal(estimate: Array, variance: Array, confidence: float, low: float, high: float) -> Interval:
-    half = critical_value(confidence) * np.sqrt(variance)
+def normal(estimate: Array, error: Array, confidence: float, low: float, high: float) -> Interval:
+    """None without a standard error: rows that show no spread do not show that there is none."""
+    half = critical_value(confidence) * np.where(error > 0, error, np.nan)
     return np.clip(estimate - half, low, high), np.clip(estimate + half, low, high)
+
+
+def _side_sizes(sums: Columns) -> list[Array]:
+    return [effective_size(sums[side], squared(sums, side)) for side in SIDES]
+
+
+def delong_error(estimate: Array, pooled: Columns, sums: Columns) -> Array:
+    """The standard error of an AUC or of a difference of two, from each side's `pooled` moments."""
+    error = np.sqrt(sum(_variance_of_mean(pooled[side], sums[side], estimate) for side in SIDES))
+    positives, negatives = _side_sizes(sums)
+    return np.where(error < np.maximum(_NEGLIGIBLE / (positives * negatives), TOLERANCE), 0.0, error)
+
+
+def auc_interval(auc: Array, error: Array, sums: Columns, confidence: float) -> Interval:
+    """DeLong's, which has no width for a perfect or a constant ranking.
+
+    Those get Wilson's on the smaller class, as an AUC's variance is at most AUC (1 - AUC) / that size.
+    """
+    widest = wilson(auc, np.minimum(*_side_sizes(sums)), confidence)
+    low, high = np.where(error == 0, widest, normal(auc, error, confidence, 0, 1))
+    return low, high
 
 
 def moments(values: Array, squared_weights: Array, segments: Segments) -> Array:
@@ -43,7 +74,7 @@ def pool_moments(first: Array, second: Array) -> Array:
     return np.stack([size, first[..., 1] + gap * share, spread], axis=-1)
 
 
-def variance_of_mean(pooled: Array, weight: Array, mean: Array) -> Array:
+def _variance_of_mean(pooled: Array, weight: Array, mean: Array) -> Array:
     """One side's term of DeLong's variance; undefined for a single row."""
     squares, own_mean, spread = np.moveaxis(pooled, -1, 0)
     freedom = weight * weight - squares

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from spark_eval.arrays import TOLERANCE, Array, Columns, ratio, stack, take
-from spark_eval.metrics.catalog import COUNT_METRICS, METRICS, from_counts
+from spark_eval.arrays import Array, Columns, ratio, stack, take
+from spark_eval.metrics.catalog import COUNT_METRICS, METRICS, WHOLE_MATRIX, from_counts
 from spark_eval.metrics.confusion import whole_matrix
 from spark_eval.metrics.empc import expected_profit
-from spark_eval.metrics.intervals import Interval, normal, variance_of_mean, wilson
-from spark_eval.metrics.outcomes import OUTCOMES, SIDES, Counts, Split, gain, profit_flag_none, squared
+from spark_eval.metrics.intervals import Interval, auc_interval, delong_error, effective_size, wilson
+from spark_eval.metrics.outcomes import OUTCOMES, Counts, Split, profit_flag_none, squared
 from spark_eval.metrics.table_rows import Rows, deciles, operating_points
 from spark_eval.metrics.totals import Totals
 
@@ -79,6 +79,8 @@ class _Builder:
         applies: Array | None = None,
     ) -> None:
         """A row without a class, for multiclass groups."""
+        if average and name in WHOLE_MATRIX:
+            return
         shown = ~self.totals.binary & (self.everywhere if applies is None else applies)
         if shown.any():
             low, high, values = (np.reshape(figure, (-1, 1)) for figure in (*interval, values))
@@ -97,6 +99,9 @@ class _Builder:
             mean = ratio((np.where(defined, values, 0) * weights).sum(axis=1), weights.sum(axis=1))
             self.overall(name, mean, average, threshold, applies=applies)
 
+    def _wilson(self, share: Array, weight: Array, squared_weight: Array) -> Interval:
+        return wilson(share, effective_size(weight, squared_weight), self.options.confidence)
+
     def add_sizes(self) -> None:
         roster, sums = self.totals.roster, self.sums
         cells = self.totals.groups // roster.models
@@ -109,11 +114,7 @@ class _Builder:
         prevalence = ratio(sums["pos"], self.weight)
         squares = squared(sums, "pos") + squared(sums, "neg")
         self.per_class("support", sums["pos"])
-        self.per_class(
-            "prevalence",
-            prevalence,
-            interval=wilson(prevalence, self.weight, squares, self.options.confidence),
-        )
+        self.per_class("prevalence", prevalence, interval=self._wilson(prevalence, self.weight, squares))
         if value := self.options.value:
             self.per_class("profit_flag_none", profit_flag_none(sums, value))
             self.per_class("profit_flag_all", Split(sums, sums).profits(value).sum_of(("tp", "fp")))
@@ -128,11 +129,7 @@ class _Builder:
             for counts in (self.predicted.counts, self.predicted.squares)
         )
         for name, values in whole_matrix(self.predicted).items():
-            interval = (
-                wilson(values, weight, squares, self.options.confidence)
-                if name == "accuracy"
-                else _NO_INTERVAL
-            )
+            interval = self._wilson(values, weight, squares) if name == "accuracy" else _NO_INTERVAL
             self.overall(name, values, interval=interval)
 
     def add_split(self, split: Split, threshold: float, applies: Array) -> None:
@@ -143,9 +140,7 @@ class _Builder:
             values = from_counts(name, counts)
             interval: Interval | tuple[float, float] = _NO_INTERVAL
             if metric.base:
-                interval = wilson(
-                    values, counts.sum_of(metric.base), squares.sum_of(metric.base), self.options.confidence
-                )
+                interval = self._wilson(values, counts.sum_of(metric.base), squares.sum_of(metric.base))
             self.per_class(name, values, threshold, interval, applies)
             if metric.averaged:
                 self.averages(name, values, threshold, applies)
@@ -159,10 +154,8 @@ class _Builder:
     def add_ranking(self) -> None:
         totals, positives = self.totals, self.sums["pos"]
         auc = np.clip(ratio(totals.figure("sum pairs"), positives * self.sums["neg"]), 0, 1)
-        variance = sum(
-            variance_of_mean(totals.figure(f"moments {side}", 3), self.sums[side], auc) for side in SIDES
-        )
-        low, high = normal(auc, np.asarray(variance), self.options.confidence, 0, 1)
+        error = delong_error(auc, totals.moments("moments"), self.sums)
+        low, high = auc_interval(auc, error, self.sums, self.options.confidence)
         figures: dict[str, tuple[Array, Any]] = {
             "roc_auc": (auc, (low, high)),
             "gini": (2 * auc - 1, (2 * low - 1, 2 * high - 1)),
@@ -202,12 +195,12 @@ class _Builder:
             "best_youden",
             *(name for name, floor in floors.items() if floor is not None),
         ]:
-            best = totals.figure(f"best {name}", 2)
+            best = totals.figure(f"best {name}", 3)
             self.per_class(name, best[..., 0], best[..., 1])
         if options.value:
-            gained, threshold = np.moveaxis(totals.figure("best gain", 2), -1, 0)
+            gained, threshold, least_that_ties = np.moveaxis(totals.figure("best gain", 3), -1, 0)
             baseline = profit_flag_none(self.sums, options.value)
-            pays = gained > TOLERANCE * (np.abs(baseline) + np.abs(gain(self.sums, options.value)))
+            pays = least_that_ties > 0
             self.per_class(
                 "best_profit", baseline + np.where(pays, gained, 0), np.where(pays, threshold, np.inf)
             )

@@ -54,6 +54,12 @@ def gain(sums: Columns, value: Value) -> Array:
     return gained
 
 
+def turnover(sums: Columns, value: Value) -> Array:
+    """The money that goes into `gain`, whatever its sign. Rounding errors are in proportion to it."""
+    amounts = (np.abs(money(sums, outcome, value)) for outcome in OUTCOMES if getattr(value, outcome))
+    return sum(amounts, np.zeros(sums["pos"].shape))
+
+
 def profit_flag_none(sums: Columns, value: Value) -> Array:
     profit: Array = money(sums, "fn", value) + money(sums, "tn", value)
     return profit

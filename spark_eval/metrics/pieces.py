@@ -6,17 +6,16 @@ from spark_eval.arrays import TOLERANCE, Array, Columns, Segments
 from spark_eval.metrics.catalog import from_counts
 from spark_eval.metrics.empc import upper_hull
 from spark_eval.metrics.intervals import moments
-from spark_eval.metrics.outcomes import SIDES, Counts, gain, squared
+from spark_eval.metrics.outcomes import SIDES, Counts, gain, squared, turnover
 from spark_eval.metrics.roster import Roster
 from spark_eval.metrics.steps import Steps, placements
-from spark_eval.options import Options
+from spark_eval.options import Options, Value
 
 _EPSILON = float(np.finfo(np.float64).eps)
-# A running sum of a million weights strays this far, and must still count as having reached its target.
-REACHED = 1 - 1e-11
+# A sum that rounding left just short of its target has reached it.
+REACHED = 1 - TOLERANCE
 
-# The first word of a name says how ranges combine: "sum", "max", "best" (a value and its threshold)
-# or "moments".
+# The first word of a name says how ranges combine: "sum", "max", "best" (see `_best`) or "moments".
 
 
 def summarise(steps: Steps, roster: Roster) -> tuple[Columns, Columns | None]:
@@ -32,9 +31,7 @@ def summarise(steps: Steps, roster: Roster) -> tuple[Columns, Columns | None]:
     per_step = {"pos": steps.sums["pos"], "score": scores * weights}
     if options.value:
         per_step["gain"] = gain(steps.sums, options.value)
-        gains = steps.segments.running_sum(per_step["gain"], gain(steps.above, options.value))
-        scale = steps.segments.reduce(np.maximum, np.abs(gains), 0)
-        piece["best gain"] = _best(gains, scores, steps.segments, scale)
+        piece["best gain"] = _best_gain(steps, per_step["gain"], options.value)
     piece |= _top_of_list(steps, weights, per_step, options)
     return piece, corners.hull() if options.empc else None
 
@@ -90,12 +87,32 @@ def _losses(steps: Steps, scores: Array, corners: "_Corners") -> Columns:
         }
 
 
-def _best(values: Array, scores: Array, segments: Segments, scale: Array | None = None) -> Array:
-    """Per stretch, the greatest value that is not NaN, and the first score to reach it."""
-    best = segments.reduce(np.fmax, values, np.nan)
-    reached = np.flatnonzero(values >= segments.spread(best - TOLERANCE * (1 if scale is None else scale)))
+def _best(values: Array, sizes: Array, scores: Array, segments: Segments) -> Array:
+    """Per stretch: the first value to tie with the greatest, its score, and the least value that ties.
+
+    `sizes` are those of the terms behind each value, so a tie is the same at any scale and in any range.
+    """
+    floor = segments.reduce(np.fmax, values - TOLERANCE * sizes, np.nan)
+    reached = np.flatnonzero(values >= segments.spread(floor))
     first = np.append(reached, 0)[np.searchsorted(reached, segments.starts)]
-    return np.where(np.isnan(best)[:, None], np.nan, np.column_stack([values[first], scores[first]]))
+    return np.where(np.isnan(floor)[:, None], np.nan, np.column_stack([values[first], scores[first], floor]))
+
+
+def _best_gain(steps: Steps, gained: Array, value: Value) -> Array:
+    """Only a step that earns something can beat the one before it, so the others are merged into it."""
+    at, segments, merged = _merge_into(gained > 0, steps.segments)
+    gains = segments.running_sum(np.add.reduceat(gained, merged), gain(steps.above, value), compensated=True)
+    sizes = segments.running_sum(
+        np.add.reduceat(turnover(steps.sums, value), merged), turnover(steps.above, value)
+    )
+    return _best(np.where(gained[at] > 0, gains, np.nan), sizes, steps.scores(at), segments)
+
+
+def _merge_into(keep: Array, segments: Segments) -> tuple[Array, Segments, Array]:
+    """The steps to keep and each curve's ends, their curves, and the first step that each stands for."""
+    keep[segments.starts] = keep[segments.ends - 1] = True
+    at = np.flatnonzero(keep)
+    return at, segments.kept(at), np.r_[0, at[:-1] + 1]
 
 
 class _Corners:
@@ -104,13 +121,10 @@ class _Corners:
     def __init__(self, steps: Steps) -> None:
         keep = steps.sums["pos"] > 0
         keep[:-1] |= keep[1:]
-        keep[steps.segments.starts] = keep[steps.segments.ends - 1] = True
-        at = np.flatnonzero(keep)
+        at, self.segments, merged = _merge_into(keep, steps.segments)
         self.curves = steps.curves
-        self.segments = steps.segments.kept(at)
         self.scores = steps.scores(at)
         self.counts: Counts = steps.counts(at, self.segments)
-        merged = np.r_[0, at[:-1] + 1]
         self.sums = {
             name: sums[at] if name.startswith("pos") else np.add.reduceat(sums, merged)
             for name, sums in steps.sums.items()
@@ -118,7 +132,8 @@ class _Corners:
         }
         self.recall = from_counts("recall", self.counts)
         self.precision = from_counts("precision", self.counts)
-        self.youden = self.recall - from_counts("fall_out", self.counts)
+        self.fall_out = from_counts("fall_out", self.counts)
+        self.youden = self.recall - self.fall_out
 
     def ranking(self) -> Columns:
         pos, segments = self.sums["pos"], self.segments
@@ -137,13 +152,15 @@ class _Corners:
     def optima(self, options: Options) -> Columns:
         candidates = {"best_f1": from_counts("f1", self.counts), "best_youden": self.youden}
         if options.min_recall is not None:
-            meets = self.recall >= options.min_recall - TOLERANCE
+            meets = self.recall >= options.min_recall * REACHED
             candidates["precision_at_recall"] = np.where(meets, self.precision, np.nan)
         if options.min_precision is not None:
-            meets = self.precision >= options.min_precision - TOLERANCE
+            meets = self.precision >= options.min_precision * REACHED
             candidates["recall_at_precision"] = np.where(meets, self.recall, np.nan)
+        sizes = candidates | {"best_youden": self.recall + self.fall_out}
         return {
-            f"best {name}": _best(values, self.scores, self.segments) for name, values in candidates.items()
+            f"best {name}": _best(values, sizes[name], self.scores, self.segments)
+            for name, values in candidates.items()
         }
 
     def hull(self) -> Columns:

@@ -16,8 +16,9 @@ class Steps:
         self.sums = sums  # of the rows at each step
         self.above = above  # by curve: the rows in ranges of higher scores
         self.below = below
-        self.tp = segments.running_sum(sums["pos"], above["pos"])
-        self.fp = segments.running_sum(sums["neg"], above["neg"])
+        weighted = "pos2" in sums or "neg2" in sums
+        self.tp = segments.running_sum(sums["pos"], above["pos"], compensated=weighted)
+        self.fp = segments.running_sum(sums["neg"], above["neg"], compensated=weighted)
         self.flagged = self.tp + self.fp
         self.positives = self.tp[segments.ends - 1] + below["pos"]
         self.negatives = self.fp[segments.ends - 1] + below["neg"]

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from spark_eval.arrays import TOLERANCE, Array, Columns, ratio, stack, take
 from spark_eval.metrics.catalog import COUNT_METRICS, from_counts
-from spark_eval.metrics.intervals import normal, variance_of_mean
-from spark_eval.metrics.outcomes import SIDES, Split, profit_flag_none
+from spark_eval.metrics.intervals import delong_error, normal
+from spark_eval.metrics.outcomes import Split, profit_flag_none
 from spark_eval.metrics.roster import DEFAULT_THRESHOLD, GRID, Roster
 from spark_eval.metrics.totals import Totals
 from spark_eval.tables import RESULT_TABLES, arrow_schema
@@ -145,15 +145,9 @@ def calibration_rows(totals: Totals) -> Rows:
 def comparison_rows(totals: Totals) -> Rows:
     sums, models = totals.sums(), totals.roster.models
     difference = np.where(sums["neg"] > 0, ratio(totals.figure("sum paired pos"), sums["pos"]), np.nan)
-    variance = np.asarray(
-        sum(
-            variance_of_mean(totals.figure(f"moments paired {side}", 3), sums[side], difference)
-            for side in SIDES
-        )
-    )
-    variance = np.where(variance < TOLERANCE**2 / 1e6, 0.0, variance)  # rounding dust is no spread
-    low, high = normal(difference, variance, totals.options.confidence, -1, 1)
-    z = np.where((difference == 0) & (variance == 0), 0.0, ratio(difference, np.sqrt(variance)))
+    error = delong_error(difference, totals.moments("moments paired"), sums)
+    low, high = normal(difference, error, totals.options.confidence, -1, 1)
+    z = np.where((difference == 0) & (error == 0), 0.0, ratio(difference, error))
     p_value = np.vectorize(math.erfc, otypes=[float])(np.abs(z) / math.sqrt(2))
     columns = {"difference": difference, "ci_low": low, "ci_high": high, "z": z, "p_value": p_value}
     rows = _by_class(totals, (totals.groups % models > 0)[:, None, None], take(columns, np.s_[..., None]))

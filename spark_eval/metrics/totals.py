@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from spark_eval.arrays import TOLERANCE, Array, Columns, stack, take
+from spark_eval.arrays import Array, Columns, stack, take
 from spark_eval.metrics.confusion import Confusion, add_up
 from spark_eval.metrics.empc import upper_hull
 from spark_eval.metrics.intervals import pool_moments
@@ -14,7 +14,8 @@ from spark_eval.metrics.roster import Roster
 
 
 def _better(old: Array, new: Array) -> Array:
-    wins = np.isnan(old[:, 0]) | (new[:, 0] > old[:, 0] + TOLERANCE * np.maximum(np.abs(old[:, 0]), 1))
+    value, least_that_ties = old[:, 0], new[:, 2]
+    wins = np.isnan(value) | (value < least_that_ties)
     return np.where(wins[:, None], new, old)
 
 
@@ -86,6 +87,10 @@ class Totals:
     def sums(self) -> Columns:
         """Of all the rows of each curve."""
         return {name: self.figure(f"sum bins {name}", 1).sum(axis=2) for name in self._sum_names()}
+
+    def moments(self, name: str) -> Columns:
+        """By side."""
+        return {side: self.figure(f"{name} {side}", 3) for side in SIDES}
 
     def top(self) -> Columns:
         """With a last axis for `campaign_sizes`."""

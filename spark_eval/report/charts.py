@@ -6,16 +6,20 @@ from spark_eval.report.facts import Classes, Facts
 from spark_eval.report.fetch import Record
 from spark_eval.report.plotting import PALETTE, Chart, Spec, axis, dot, guide, line, literal, share_axis
 from spark_eval.report.series import Series
-from spark_eval.report.wording import amount, cutoff, figure, shown
+from spark_eval.report.wording import amount, cutoff, figure, measure, shown
 
 _MOST_LABELLED_CELLS = 10
-_SHARE_TAKEN = "Share of rows taken, highest scores first"
 
 
 def curve_charts(facts: Facts, series: Sequence[Series]) -> list[Chart]:
     if not series:
         return []
-    return [_roc(facts, series), _precision_recall(facts, series), *_gains(series), *_calibration(series)]
+    return [
+        _roc(facts, series),
+        _precision_recall(facts, series),
+        *_gains(facts, series),
+        *_calibration(facts, series),
+    ]
 
 
 def _coloured(series: Sequence[Series]) -> Iterator[tuple[Series, str]]:
@@ -81,23 +85,27 @@ def _precision_recall(facts: Facts, series: Sequence[Series]) -> Chart:
     return Chart("pr", "Precision and recall", caption + _dot_caption(facts, series), traces, layout, legend)
 
 
-def _gains(series: Sequence[Series]) -> Iterator[Chart]:
+def _share_taken(facts: Facts) -> Spec:
+    return share_axis(f"Share of {measure(facts)} taken, highest scores first")
+
+
+def _gains(facts: Facts, series: Sequence[Series]) -> Iterator[Chart]:
     gains, lifts = [], []
     for each, colour in _coloured(series):
         rows = [row | {"note": amount(row["selected"])} for row in each.gains]
-        top = "Top %{x} (%{customdata} rows)<br>"
+        top = f"Top %{{x}} ({measure(facts)}: %{{customdata}})<br>"
         gains += line(rows, "fraction", "recall", each.name, colour, top + "Recall %{y}")
         lifts += line(rows, "fraction", "lift", each.name, colour, top + "Lift %{y:.2f}")
     names = _names(series)
     caption = "How many of the positives the top of the list holds. The dotted line is a random pick."
-    layout = {"xaxis": share_axis(_SHARE_TAKEN), "yaxis": share_axis("Recall")}
+    layout = {"xaxis": _share_taken(facts), "yaxis": share_axis("Recall")}
     yield Chart("gains", "Gains", caption, _over(guide([0, 1], [0, 1]), gains), layout, names)
     caption = "How many times richer in positives the top of the list is than a random pick."
-    layout = {"xaxis": share_axis(_SHARE_TAKEN), "yaxis": axis("Lift", rangemode="tozero")}
+    layout = {"xaxis": _share_taken(facts), "yaxis": axis("Lift", rangemode="tozero")}
     yield Chart("lift", "Lift", caption, _over(guide([0, 1], [1, 1]), lifts), layout, names)
 
 
-def _calibration(series: Sequence[Series]) -> Iterator[Chart]:
+def _calibration(facts: Facts, series: Sequence[Series]) -> Iterator[Chart]:
     hover = "Mean score %{x:.1%}<br>Observed %{y:.1%}"
     traces = []
     for each, colour in _coloured(series):
@@ -107,7 +115,7 @@ def _calibration(series: Sequence[Series]) -> Iterator[Chart]:
     if traces:
         reach = max(value for trace in traces for value in trace["x"] + trace["y"])
         layout = {"xaxis": axis("Mean score", ".3~%"), "yaxis": axis("Observed share of positives", ".3~%")}
-        caption = "A point per tenth of the rows. On the dotted line, scores can be read as probabilities."
+        caption = f"A point per tenth of the {measure(facts)}. On the dotted line, the two agree."
         traces = _over(guide([0, reach], [0, reach]), traces)
         yield Chart("calibration", "Calibration", caption, traces, layout, _names(series))
 
@@ -115,17 +123,17 @@ def _calibration(series: Sequence[Series]) -> Iterator[Chart]:
 def profit_chart(facts: Facts, series: Sequence[Series]) -> Chart | None:
     """By threshold. Scores outside [0, 1] have no grid of thresholds, so theirs is by campaign size."""
     if not series or not series[0].has_grid:
-        return _profit_by_share(series)
-    hover = "Profit %{y:,.2f}<br>Threshold %{x}"
+        return _profit_by_share(facts, series)
+    hover = "Profit %{y:,.7~r}<br>Threshold %{x}"
     lines, dots = [], []
     for each, colour in _coloured(series):
         if each.has_grid:
             lines += line(each.threshold_counts, "threshold", "profit", each.name, colour, hover)
             best = vars(facts.metrics[each.model]["best_profit"])
             dots += dot(best, "threshold", "value", each.name, colour, hover, "diamond")
-    caption = "What acting on every flagged row would earn."
+    caption = "What acting on every flagged row would have earned."
     if dots:
-        caption += " A diamond marks the best threshold."
+        caption += " A diamond marks the best threshold in hindsight."
     layout = {"xaxis": axis("Threshold"), "yaxis": axis("Profit", zeroline=True), "height": 270}
     return (
         Chart("profit", "Profit by threshold", caption, lines + dots, layout, _names(series))
@@ -134,13 +142,13 @@ def profit_chart(facts: Facts, series: Sequence[Series]) -> Chart | None:
     )
 
 
-def _profit_by_share(series: Sequence[Series]) -> Chart | None:
-    hover = "Profit %{y:,.2f}<br>Top %{x}"
+def _profit_by_share(facts: Facts, series: Sequence[Series]) -> Chart | None:
+    hover = "Profit %{y:,.7~r}<br>Top %{x}"
     lines = []
     for each, colour in _coloured(series):
         lines += line(each.gains, "fraction", "profit", each.name, colour, hover)
-    caption = "What acting on the top of the list would earn."
-    layout = {"xaxis": share_axis(_SHARE_TAKEN), "yaxis": axis("Profit", zeroline=True)}
+    caption = "What acting on the top of the list would have earned."
+    layout = {"xaxis": _share_taken(facts), "yaxis": axis("Profit", zeroline=True)}
     return (
         Chart("campaign", "Profit by campaign size", caption, lines, layout, _names(series))
         if lines

@@ -70,6 +70,7 @@ class Facts:
     positive_label: str | None = None  # as the tables' `class_label` has it
     positive_name: str | None = None  # as the user's data has it, if that is known
     is_churn: bool = False
+    is_weighted: bool = False
     confidence: float | None = None
     threshold: float | None = None
     metrics: dict[str, Scorecard] = field(default_factory=dict)

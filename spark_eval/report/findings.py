@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Iterator
-from statistics import NormalDist
 
-from spark_eval.options import Options
+from spark_eval.arrays import TOLERANCE
+from spark_eval.report.evidence import comparison_outcome, is_weak, is_worse_than_chance
 from spark_eval.report.facts import Classes, Facts
 from spark_eval.report.wording import (
     amount,
-    comparison_outcome,
     counted,
     cutoff,
+    difference,
     figure,
     labelled,
+    measure,
+    p_value,
     percent,
     shown,
     slice_name,
@@ -36,6 +38,8 @@ def verdict(facts: Facts) -> tuple[str, str]:
 def findings(facts: Facts) -> list[str]:
     if facts.model is None:
         return ["No rows were evaluated."]
+    if facts.card["rows"].value == 0:
+        return [f"No row of {shown(facts.model)} has a label.", *_caveats(facts)]
     mistakes = _multiclass(facts, facts.classes) if facts.classes else _binary(facts)
     return [*mistakes, *_money(facts), *_weak_slice(facts), *_rivals(facts), *_caveats(facts)]
 
@@ -48,79 +52,88 @@ def _binary(facts: Facts) -> Iterator[str]:
         sentence = (
             "The scores are not probabilities and no threshold is set, so they are judged as a ranking."
         )
-        if (best := card["best_f1"]).value is not None and best.threshold is not None:
-            sentence += f" F1 is highest, {best.value:.3f}, at {cutoff(best.threshold)}."
+        if (best := card["best_f1"]).value and best.threshold is not None:
+            sentence += (
+                f" In hindsight, F1 is highest, {figure('f1', best.value)}, at {cutoff(best.threshold)}."
+            )
         yield sentence
     for point in facts.other_thresholds:
         where = "With `prediction`" if point["threshold"] is None else f"At {cutoff(point['threshold'])}"
         recall, precision = percent(point.get("recall")), percent(point.get("precision"))
         yield f"{where}, recall is {recall} and precision {precision}."
-    if (prevalence := card["prevalence"].value) in (0, 1):
+    auc = card["roc_auc"].value
+    if (prevalence := card["prevalence"].value) in (0, 1) and auc is None:
         which = "Every" if prevalence else "No"
-        yield f"{which} row is {labelled(facts)}, so figures that need both classes are undefined."
-    if (auc := card["roc_auc"].value) is not None and auc < 0.5:
-        yield "The ranking is worse than chance. Check `positive_label` and the score's direction."
+        yield f"{which} evaluated row is {labelled(facts)}, so figures that need both classes are undefined."
+    advice = "`positive_label` and the score's direction"
+    if is_worse_than_chance(facts):
+        yield f"The ranking is worse than chance. Check {advice}."
+    elif auc is not None and auc < 0.5 - TOLERANCE:
+        yield f"ROC AUC is below 0.5 on these rows. If that is no accident, check {advice}."
 
 
 def _mistakes(facts: Facts) -> Iterator[str]:
     tp, fp, fn = (facts.counts[outcome] for outcome in ("tp", "fp", "fn"))
     if tp + fn:
-        positives = (
-            counted(tp + fn, "churner") if facts.is_churn else f"{counted(tp + fn, 'row')} {labelled(facts)}"
-        )
-        yield f"The model missed {amount(fn)} of {positives} ({percent(fn / (tp + fn))})."
+        share = percent(fn / (tp + fn))
+        if facts.is_weighted:
+            positives = "churners" if facts.is_churn else f"rows {labelled(facts)}"
+            yield f"By weight, the model missed {share} of the {positives}."
+        elif facts.is_churn:
+            yield f"The model missed {amount(fn)} of {counted(tp + fn, 'churner')} ({share})."
+        else:
+            yield f"The model missed {amount(fn)} of {counted(tp + fn, 'row')} {labelled(facts)} ({share})."
     if not tp + fp:
-        yield f"The model flagged {'nobody' if facts.is_churn else 'no row'}."
+        yield "The model flagged none of the evaluated rows."
+        return
+    share = percent(fp / (tp + fp))
+    if facts.is_weighted:
+        yield f"By weight, {share} of the flagged rows were false alarms."
     elif facts.is_churn:
-        offers, share = counted(tp + fp, "offer"), percent(fp / (tp + fp))
+        offers = counted(tp + fp, "offer")
         yield f"Of {offers}, {amount(fp)} would be wasted on customers who stayed ({share})."
     else:
-        flagged, alarms = (
-            counted(tp + fp, "flagged row"),
-            counted(fp, "was a false alarm", "were false alarms"),
-        )
-        yield f"Of {flagged}, {alarms} ({percent(fp / (tp + fp))})."
+        alarms = counted(fp, "was a false alarm", "were false alarms")
+        yield f"Of {counted(tp + fp, 'flagged row')}, {alarms} ({share})."
 
 
 def _multiclass(facts: Facts, classes: Classes) -> Iterator[str]:
-    sentence = f"The model got {percent(facts.card['accuracy'].value)} of rows right"
+    subject = "By weight, the model" if facts.is_weighted else "The model"
+    sentence = f"{subject} got {percent(facts.card['accuracy'].value)} of rows right"
     yield f"{sentence}, across {counted(classes.total, 'class', 'classes')}."
+    # Both of these may be one of several that tie.
     if mistake := classes.commonest_mistake:
-        actual, predicted = shown(mistake["actual"]), shown(mistake["predicted"])
-        rows = counted(mistake["count"], "row")
-        yield f'Its commonest mistake is to take "{actual}" for "{predicted}" ({rows}).'
+        actual, predicted, count = shown(mistake["actual"]), shown(mistake["predicted"]), mistake["count"]
+        size = f"a weight of {amount(count)}" if facts.is_weighted else counted(count, "row")
+        yield f'No mistake is more common than taking "{actual}" for "{predicted}" ({size}).'
     recalled = [row for row in classes.largest if row["recall"] is not None and row["recall"] < 1]
     if worst := min(recalled, key=lambda row: row["recall"], default=None):
         pool = f" of the {len(classes.largest)} largest" * (classes.total > len(classes.largest))
-        label = shown(worst["class_label"])
-        yield f'The class most often missed{pool} is "{label}", with a recall of {percent(worst["recall"])}.'
+        label, recall = shown(worst["class_label"]), percent(worst["recall"])
+        yield f'No class{pool} has a lower recall than "{label}" ({recall}).'
+    if "macro_brier" in facts.card and "log_loss" not in facts.card:
+        yield "The class scores do not always add up to 1, so there is no log loss for the whole matrix."
 
 
 def _money(facts: Facts) -> Iterator[str]:
     now, best = facts.card["profit"].value, facts.card["best_profit"]
     if best.value is not None and best.threshold is not None:
         if math.isfinite(best.threshold):
-            sentence = f"The best threshold, {cutoff(best.threshold)}, would earn {amount(best.value)}"
+            sentence = f"The best threshold in hindsight, {cutoff(best.threshold)}, would have earned"
         else:
-            sentence = f"No threshold beats flagging nobody, which earns {amount(best.value)}"
+            sentence = "On these rows no threshold beats flagging nobody, which earns"
         where = "as predicted" if facts.threshold is None else f"at {cutoff(facts.threshold)}"
-        yield f"{sentence}." if now is None else f"{sentence}, against {amount(now)} {where}."
+        against = "" if now is None else f", against {amount(now)} {where}"
+        yield f"{sentence} {amount(best.value)}{against}."
     elif now is not None:
-        yield f"Acting on these predictions would earn {amount(now)}."
+        yield f"Acting on these predictions would have earned {amount(now)}."
 
 
 def _weak_slice(facts: Facts) -> Iterator[str]:
-    """Some slice is always last. It is news only if chance does not explain the last of so many."""
-    metric = facts.slices.metric
-    overall = facts.card[metric].value
-    row = facts.slices.weakest[0] if facts.slices.weakest else None
-    if row is None or overall is None or row["ci_high"] is None or row["small"]:
-        return
-    tail, quantile = (1 - (facts.confidence or Options.confidence)) / 2, NormalDist().inv_cdf
-    bonferroni = quantile(tail / facts.slices.total) / quantile(tail)
-    if row["value"] + bonferroni * (row["ci_high"] - row["value"]) < overall:
-        values = f"{figure(metric, row['value'])}, against {figure(metric, overall)} overall"
-        yield f"The model is weakest where {slice_name(row)}. {title(metric)} there is {values}."
+    metric, weakest = facts.slices.metric, facts.slices.weakest
+    if weakest and is_weak(row := weakest[0], facts):
+        values = f"{figure(metric, row['value'])}, against {figure(metric, facts.card[metric].value)} overall"
+        yield f"{title(metric)} is lower where {slice_name(row)}: {values}."
 
 
 def _rivals(facts: Facts) -> Iterator[str]:
@@ -128,24 +141,27 @@ def _rivals(facts: Facts) -> Iterator[str]:
     if not tests or facts.classes:
         return
     best = tests[0]
-    gap = f"{title(best['metric'])} {best['difference']:+.3f}"
+    gap = f"{title(best['metric'])} {difference(best)}"
     rival, champion = shown(best["model"]), shown(best["champion"])
-    if (outcome := comparison_outcome(best)) == "unclear":
+    if (outcome := comparison_outcome(best, facts)) == "untested":
+        yield f"These rows allow no test of the challenger {rival} against {champion} ({gap})."
+    elif outcome == "unclear":
         yield f"The challenger {rival} cannot be told apart from {champion} on these rows ({gap})."
     else:
-        yield f"The challenger {rival} ranks {outcome} than {champion}, and not by chance ({gap})."
+        gap += f", p-value {p_value(best['p_value'])}"
+        yield f"The challenger {rival} ranks {outcome} than {champion} ({gap})."
 
 
 def _caveats(facts: Facts) -> Iterator[str]:
-    rows = facts.card["rows"].value
-    total = sum(facts.counts.values())
-    if facts.classes and facts.classes.total == len(facts.classes.largest):
-        total = sum(map(sum, facts.classes.matrix))
-    if total and rows and not math.isclose(total, rows):
-        yield f"Counts are weighted: {counted(rows, 'row')} weigh {amount(total)} in all."
+    if facts.is_weighted and (rows := facts.card["rows"].value):
+        yield f"Counts are sums of the weights of {counted(rows, 'row')}."
     kinds = ("unlabelled", "invalid", "excluded")
     left_out = [f"{number:,} {kind}" for kind in kinds if (number := facts.row_counts.get(f"rows_{kind}"))]
     if left_out:
         yield f"Rows not evaluated, of {facts.row_counts['rows_read']:,} read: {', '.join(left_out)}."
+    elif (coverage := facts.card["label_coverage"].value) and coverage < 1:
+        yield f"The figures cover the {percent(coverage)} of {measure(facts)} with a label."
+    if undated := facts.row_counts.get("rows_undated"):
+        yield f"Left out of every date: {counted(undated, 'row')} of the input with no readable date."
     if failed := facts.checks.earlier_failed_dates:
         yield f"Checks failed on {counted(len(failed), 'earlier date')}, most recently on {failed[-1]}."

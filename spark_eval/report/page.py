@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame
 from spark_eval.errors import SparkEvalError
 from spark_eval.metrics.outcomes import OUTCOMES
 from spark_eval.options import Options
-from spark_eval.report import charts, wording
+from spark_eval.report import charts, evidence, wording
 from spark_eval.report.breakdowns import CLASS_METRICS
 from spark_eval.report.facts import SMALL_SLICE_ROWS, Facts
 from spark_eval.report.findings import findings, verdict
@@ -23,7 +23,7 @@ from spark_eval.report.summary import summarise
 from spark_eval.report.trend_charts import trend_chart
 from spark_eval.version import __version__
 
-_COMPARED = "average_precision top_decile_lift log_loss best_profit"
+_COMPARED = "average_precision top_decile_lift log_loss best_profit rows"
 
 
 def require_report_extra() -> None:
@@ -85,7 +85,7 @@ def _render(facts: Facts, drawing: Drawing) -> str:
     heat_map = charts.heat_map(facts.classes) if facts.classes else None
     drawn = [chart for chart in (heat_map, profit, *curves, *trends) if chart and chart.traces]
     sliders = [slider for series in drawing.series if (slider := _slider(series, facts))["steps"]]
-    environment.globals |= {"words": wording, "facts": facts, "palette": PALETTE}
+    environment.globals |= {"words": wording, "evidence": evidence, "facts": facts, "palette": PALETTE}
     return environment.get_template("report.html").render(
         verdict=verdict(facts),
         findings=findings(facts),
@@ -117,14 +117,15 @@ def _slider(series: Series, facts: Facts) -> dict[str, Any]:
             for row in series.roc_points
         }
         rows = on_curve | rows
-    rates = RATES if series.has_grid else ("recall", "precision", "fall_out")
+    rates: tuple[str, ...] = RATES if series.has_grid else ("recall", "precision", "fall_out")
     priced = series.has_grid and any(row["profit"] is not None for row in rows.values())
+    if facts.classes:  # one class against the rest is nearly always right, however poor the model
+        rates = tuple(name for name in rates if name != "accuracy")
     names = [*rates, *["profit"] * priced]
     thresholds = sorted(rows)
-    digits = next(n for n in (6, 10, 17) if len({wording.cutoff(each, n) for each in rows}) == len(rows))
     steps = [
         {
-            "text": {"threshold": wording.cutoff(threshold, digits)}
+            "text": {"threshold": wording.cutoff(threshold)}
             | {name: wording.figure(name, rows[threshold][name]) for name in (*OUTCOMES, *names)},
             "at": {name: rows[threshold].get(name) for name in ("recall", "fall_out", "precision", "profit")},
         }

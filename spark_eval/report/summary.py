@@ -97,6 +97,7 @@ def summarise(
         positive_label=positive,
         positive_name=spelling if positive and not event_column else None,
         is_churn=means_churn(positive, event_column or settings.get("label")),
+        is_weighted=bool(settings.get("weight")),
         confidence=settings.get("confidence"),
         threshold=threshold,
         metrics=cards,
@@ -106,7 +107,7 @@ def summarise(
         classes=classes,
         slices=read_slices(metrics, cards[shown[0]], positive, threshold) if may_be_sliced else Slices(),
         checks=read_checks(tables["checks"], runs) if runs else Checks(),
-        row_counts={count: run[count] for count in ROW_COUNTS if count in run},
+        row_counts={count: run[count] for count in (*ROW_COUNTS, "rows_undated") if count in run},
     )
 
 

@@ -12,6 +12,7 @@ from spark_eval.tables import CROSS_SEPARATOR, WHOLE_TABLE
 
 UNDEFINED = "undefined"
 _LONGEST_TEXT = 60
+_MOST_PLACES = 12  # beyond them a rate holds only rounding
 # Control characters, line separators and direction overrides would rewrite what stands around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _ACRONYMS = {"roc", "auc", "f1", "f2", "ks", "mcc", "npv", "ece", "empc", "tp", "fp", "tn", "fn"}
@@ -55,25 +56,52 @@ def percent(value: float | None) -> str:
     return ">99.9%" if 0.9995 <= value < 1 else f"{value:.1%}"
 
 
+def decimal(value: float) -> str:
+    """To three places, or as many more as keep a figure from looking like 0 or 1 when it is not."""
+    places = next((n for n in range(3, _MOST_PLACES) if abs(round(value, n)) not in (0, 1)), 3)
+    return f"{round(value, places) + 0:.{places}f}"
+
+
+def _is_share(metric: str) -> bool:
+    return _AVERAGE.sub("", metric) in _SHARES
+
+
 def figure(metric: str, value: float | None) -> str:
-    kind = _AVERAGE.sub("", metric)
-    if kind in _SHARES:
+    if _is_share(metric):
         return percent(value)
-    if kind in _AMOUNTS or "profit" in kind:
+    if _AVERAGE.sub("", metric) in _AMOUNTS or "profit" in metric:
         return amount(value)
-    return UNDEFINED if value is None else f"{value:.3f}"
+    return UNDEFINED if value is None else decimal(value)
+
+
+def _in_full(metric: str, value: float) -> str:
+    return f"{value * 100:.12g}%" if _is_share(metric) else f"{value:,.12g}"
 
 
 def interval(metric: str, low: float | None, high: float | None) -> str:
-    return "" if low is None or high is None else f"{figure(metric, low)} to {figure(metric, high)}"
+    """With enough places to show that it has a width. One that has none says nothing."""
+    if low is None or high is None or high - low < 10**-_MOST_PLACES:
+        return ""
+    ends = [figure(metric, end) for end in (low, high)]
+    if ends[0] == ends[1]:
+        places = max(math.ceil(-math.log10(high - low)), 4)
+        ends = [f"{end:.{places - 2}%}" if _is_share(metric) else f"{end:.{places}f}" for end in (low, high)]
+    return " to ".join(ends)
+
+
+def difference(row: Record) -> str:
+    """Of a row of `comparisons`."""
+    text = figure(row["metric"], row["difference"])
+    return f"+{text}" if (row["difference"] or 0) > 0 else text
 
 
 def interval_title(facts: Facts) -> str:
     return f"{facts.confidence * 100:g}% interval" if facts.confidence else "Interval"
 
 
-def cutoff(threshold: float, digits: int = 6) -> str:
-    return f"{threshold:.{digits}g}".replace("inf", "Infinity")
+def cutoff(threshold: float) -> str:
+    """Never rounded: a threshold that is a hair higher flags other rows."""
+    return repr(float(threshold)).removesuffix(".0").replace("inf", "Infinity")
 
 
 def p_value(value: float | None) -> str:
@@ -122,19 +150,18 @@ def check_subject(row: Record, facts: Facts) -> str:
 def check_value(row: Record) -> str:
     """The value that was tested, in full where rounding would make a miss look like the limit itself."""
     value, limit = (figure(row["metric"], row[part]) for part in ("value", "limit"))
-    if value != limit or row["status"] == "passed":
-        return value
-    return f"{row['value'] * 100:.12g}%" if value.endswith("%") else f"{row['value']:,.12g}"
+    return value if value != limit or row["status"] == "passed" else _in_full(row["metric"], row["value"])
 
 
 def check_rule(row: Record) -> str:
-    limit = figure(row["metric"], row["limit"])
+    metric = row["metric"]
+    limit, exact = figure(metric, row["limit"]), _in_full(metric, row["limit"])
+    if limit.rstrip("0.%") != exact.rstrip("0.%"):
+        limit = exact
     if row["rule"] != "max_drop":
         return f"{'at least' if row['rule'] == 'min' else 'at most'} {limit}"
-    past = (
-        "recent dates" if row["baseline"] is None else f"the recent {figure(row['metric'], row['baseline'])}"
-    )
-    return f"at most {limit} worse than {past}"
+    baseline = "" if row["baseline"] is None else f" of {figure(metric, row['baseline'])}"
+    return f"at most {limit.replace('%', ' points')} worse than the baseline{baseline}"
 
 
 def means_churn(positive: str | None, label_column: str | None) -> bool:
@@ -164,11 +191,9 @@ def outcome_names(facts: Facts) -> dict[str, str]:
     return names | {"positive": positive, "negative": "The rest", "fp": "false alarms"}
 
 
-def comparison_outcome(row: Record) -> str:
-    """How a challenger did, in a row of `comparisons`."""
-    if row["ci_low"] is None or row["ci_low"] <= 0 <= row["ci_high"]:
-        return "unclear"
-    return "better" if row["ci_low"] > 0 else "worse"
+def measure(facts: Facts) -> str:
+    """What counts are counted in."""
+    return "weight" if facts.is_weighted else "rows"
 
 
 def operating_point(facts: Facts) -> str:

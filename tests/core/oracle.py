@@ -7,6 +7,7 @@ from scipy import integrate, stats
 from sklearn import metrics as sk
 
 NAN = float("nan")
+NO_VARIANCE = 1e-25
 
 
 def divide(top, bottom):
@@ -45,11 +46,16 @@ def profits(y, flagged, w, money):
     return parts | {"profit": sum(parts.values())}
 
 
+def kish(w):
+    return w.sum() ** 2 / (w**2).sum()
+
+
 def wilson(hits, w, level):
+    return score_interval(w[hits].sum() / w.sum(), kish(w), level) if len(w) else (NAN, NAN)
+
+
+def score_interval(share, size, level):
     """The proportions that a score test does not reject, as the roots of its quadratic."""
-    if not len(w):
-        return NAN, NAN
-    size, share = w.sum() ** 2 / (w**2).sum(), w[hits].sum() / w.sum()
     k = stats.norm.ppf((1 + level) / 2) ** 2 / size
     return tuple(sorted(np.roots([1 + k, -2 * share - k, share**2]).real))
 
@@ -86,8 +92,15 @@ def delong(pairs, y, w):
 
 
 def interval(mean, variance, level, low=0.0):
-    half = stats.norm.ppf((1 + level) / 2) * np.sqrt(variance)
+    half = stats.norm.ppf((1 + level) / 2) * np.sqrt(variance) if variance > NO_VARIANCE else NAN
     return tuple(np.clip([mean - half, mean + half], low, 1))
+
+
+def auc_interval(y, s, w, level):
+    auc, variance = delong(wins(y, s), y, w)
+    if variance <= NO_VARIANCE:
+        return score_interval(auc, min(kish(w[y]), kish(w[~y])), level)
+    return interval(auc, variance, level)
 
 
 def taken(s, w, size):

@@ -105,7 +105,7 @@ def check_curve(tables, curve, y, s, w, money, thresholds, is_probability, extra
     for name, flagged in (("profit_flag_none", y & ~y), ("profit_flag_all", y | ~y)):
         plain[name] = oracle.profits(y, flagged, w, money)["profit"]
     expected = {(name, None): (value, None, None) for name, value in plain.items()} | extra
-    low, high = oracle.interval(*oracle.delong(oracle.wins(y, s64), y, w), LEVEL)
+    low, high = oracle.auc_interval(y, s64, w, LEVEL)
     expected["roc_auc", None] = (plain["roc_auc"], low, high)
     expected["gini", None] = (plain["gini"], 2 * low - 1, 2 * high - 1)
     expected["prevalence", None] = (w[y].sum() / w.sum(), *oracle.wilson(y, w, LEVEL))
@@ -152,7 +152,7 @@ def check_comparison(tables, curve, champion, y, champion_scores, s, w):
     assert (row.champion, row.metric) == (champion, "roc_auc")
     expected = (difference, *oracle.interval(difference, variance, LEVEL, -1))
     assert (row.difference, row.ci_low, row.ci_high) == close(expected)
-    if not variance < 1e-25:
+    if not variance <= oracle.NO_VARIANCE:
         z = difference / np.sqrt(variance)
         assert (row.z, row.p_value) == close((z, 2 * stats.norm.sf(abs(z))))
 
@@ -276,13 +276,13 @@ def test_multiclass_scores(spark, sizes, seed, weights, shrunk, digits):
             expected = expected_overall(y, guess, w, per_class, averaged)
             with warnings.catch_warnings(action="ignore"):
                 ordered = scores[:, np.argsort(classes)]
-                expected[None, "log_loss", None] = sk.log_loss(
-                    y, ordered, sample_weight=w, labels=sorted(classes)
-                )
+                loss = sk.log_loss(y, ordered, sample_weight=w, labels=sorted(classes))
             found = {
                 (r.average, r.metric, r.threshold): r.value for r in tables.take("metrics", (*place, None))
             }
             assert {name: found[name] for name in expected} == close(expected)
+            # Rounded to one digit, the scores are no distribution.
+            assert found.get((None, "log_loss", None)) == close(loss if digits > 1 else None)
             check_matrix(tables, place, classes, y, guess, w)
     tables.assert_all_checked()
 
@@ -316,7 +316,7 @@ def test_hard_predictions_of_models_in_rows(spark, sizes, seed, weights, shrunk)
                 }
                 assert {metric: found[metric] for metric in expected} == close(expected)
                 per_class.append({metric: figures[0] for metric, figures in expected.items()})
-            expected = expected_overall(y, guess, w, per_class, [("recall", None), ("mcc", None)])
+            expected = expected_overall(y, guess, w, per_class, [("recall", None), ("specificity", None)])
             found = {
                 (r.average, r.metric, r.threshold): r.value for r in tables.take("metrics", (*place, None))
             }

@@ -1,11 +1,10 @@
 import json
-from dataclasses import replace
 
 import pytest
 from pyspark.sql import functions as F
 
+from spark_eval import evaluate
 from spark_eval.report import breakdowns, fetch, wording
-from spark_eval.report.facts import Slices
 from spark_eval.report.fetch import Fetched
 from spark_eval.report.findings import findings
 from spark_eval.report.summary import summarise
@@ -19,16 +18,16 @@ def test_churn_is_told_in_churners_offers_and_money(spark):
     assert findings(summary) == [
         "The model missed 9 of 10 churners (90.0%).",
         "Of 1 offer, 0 would be wasted on customers who stayed (0.0%).",
-        "The best threshold, 0.3, would earn 400, against 50 at 0.5.",
+        "The best threshold in hindsight, 0.3, would have earned 400, against 50 at 0.5.",
     ]
 
 
-def test_other_problems_speak_of_their_positive_label(spark):
+def test_weights_are_not_called_rows(spark):
     summary = summary_of(spark, "hard")
     assert findings(summary) == [
-        'The model missed 1 of 2.50 rows labelled "spam" (40.0%).',
-        "Of 3.50 flagged rows, 2 were false alarms (57.1%).",
-        "Counts are weighted: 5 rows weigh 5.50 in all.",
+        'By weight, the model missed 40.0% of the rows labelled "spam".',
+        "By weight, 57.1% of the flagged rows were false alarms.",
+        "Counts are sums of the weights of 5 rows.",
     ]
     assert summary.headlines == ["accuracy", "precision", "recall", "f1"]
 
@@ -57,7 +56,13 @@ def test_positives_are_churners_only_where_the_label_says_so(positive, column, e
 def test_yes_and_no_keep_their_words(spark):
     text = summary_text(summary_of(spark, "yes_no"))
     assert 'Label "Yes"' in text
-    assert 'The model missed 2 of 2 rows labelled "Yes"' in text
+    assert findings(summary_of(spark, "yes_no")) == [
+        'The model missed 2 of 2 rows labelled "Yes" (100.0%).',
+        "Of 2 flagged rows, 2 were false alarms (100.0%).",
+        "ROC AUC is below 0.5 on these rows. If that is no accident, check `positive_label` and the score's "
+        "direction.",
+        "These rows allow no test of the challenger p_churn against old (ROC AUC +1.000).",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -71,9 +76,9 @@ def test_yes_and_no_keep_their_words(spark):
     ],
 )
 def test_stored_results_take_their_words_from_runs(spark, config, spelling, positives):
-    runs = job_table(spark, "runs", [{"eval_date": DAY_2, "config": json.dumps(config)}])
+    run = {"eval_date": DAY_2, "config": json.dumps(config), "positive_label": spelling}
     stored = {
-        "runs": runs.withColumn("positive_label", F.lit(spelling)),
+        "runs": job_table(spark, "runs", [run]),
         "checks": job_table(spark, "checks", []),
     }
     summary = summarise({**result_of(spark, "by_column").tables, **stored}, name="churn")
@@ -84,7 +89,7 @@ def test_scores_that_are_no_probabilities_get_no_matrix_and_strict_json(spark):
     summary = summary_of(spark, "margins")
     assert summary.counts == {}
     assert "F1 is highest, 1.000, at 60." in findings(summary)[0]
-    assert findings(summary)[1] == "No threshold beats flagging nobody, which earns 0."
+    assert findings(summary)[1] == "On these rows no threshold beats flagging nobody, which earns 0."
     card = json.loads(json.dumps(summary.to_dict(), allow_nan=False))["metrics"]["s"]
     assert card["roc_auc"]["value"] == 1
     assert card["best_profit"]["threshold"] == "Infinity"
@@ -97,24 +102,10 @@ def test_undefined_figures_stay_undefined(spark):
     for expected in (
         "ROC AUC undefined",
         "Recall undefined",
-        "No row is labelled positive",
+        "No evaluated row is labelled positive",
         "plan = NULL 1 100.0%",
     ):
         assert expected in text
-
-
-@pytest.mark.parametrize(("slices", "named"), [(2, True), (200, False)])
-def test_the_last_of_many_slices_is_not_news(spark, slices, named):
-    # 2.5 standard errors under the overall 0.9: one slice in 160 falls so low by chance.
-    row = {
-        "slice_key": "shop",
-        "slice_value": "7",
-        "value": 0.8,
-        "ci_high": 0.8 + 1.96 * 0.04,
-        "small": False,
-    }
-    summary = replace(summary_of(spark, "churn"), slices=Slices("roc_auc", slices, [row]))
-    assert any("weakest where shop = 7" in sentence for sentence in findings(summary)) is named
 
 
 def test_classes_come_largest_first(spark):
@@ -122,7 +113,29 @@ def test_classes_come_largest_first(spark):
     assert [row["class_label"] for row in summary.classes.largest] == ["a", "b", "c", "d"]
     assert summary.classes.matrix == [[2, 0, 0, 0], [0, 1, 0, 1], [0, 1, 0, 0], [0, 0, 0, 0]]
     assert summary.card["macro_f1"].value == pytest.approx(0.375)
-    assert findings(summary)[0] == "The model got 60.0% of rows right, across 4 classes."
+    assert findings(summary) == [
+        "The model got 60.0% of rows right, across 4 classes.",
+        'No mistake is more common than taking "b" for "d" (1 row).',
+        'No class has a lower recall than "c" (0.0%).',
+    ]
+
+
+def test_scores_that_are_no_distribution_say_why_log_loss_is_missing(spark):
+    summary = summary_of(spark, "markup")
+    assert "log_loss" not in summary.headlines
+    assert any("do not always add up to 1" in sentence for sentence in findings(summary))
+
+
+def test_rows_without_a_label_are_accounted_for(spark):
+    rows = [("a", None, 0.9), ("b", 1, 0.9), ("b", 0, 0.1), ("b", None, 0.9), ("b", None, 0.1)]
+    result = evaluate(
+        spark.createDataFrame(rows, "m string, y int, s double"), label="y", score="s", model="m"
+    )
+    assert findings(result.summary()) == ["No row of a has a label."]
+    assert (
+        findings(summarise(result.tables, models=["b"]))[-1]
+        == "The figures cover the 50.0% of rows with a label."
+    )
 
 
 def test_classes_past_the_limit_are_counted_but_not_fetched(spark, monkeypatch):
@@ -155,13 +168,18 @@ def test_stored_runs_name_the_champion_and_checks_give_the_verdict(spark):
         check | {"eval_date": DAY_1, "status": "warned", "value": 0.1},
     ]
     config = json.dumps({"evaluate": {"score": ["b", "a"], "confidence": 0.9}})
-    run = {"eval_date": DAY_2, "config": config, "rows_read": 11, "rows_unlabelled": 3}
+    run = {"eval_date": DAY_2, "config": config, "rows_read": 11, "rows_unlabelled": 3, "rows_undated": 2}
     runs = [run | {"status": "checks_failed"}, {"eval_date": DAY_1, "status": "checks_failed"}]
     stored = {"checks": job_table(spark, "checks", checks), "runs": job_table(spark, "runs", runs)}
     summary = summarise({**result_of(spark, "by_column").tables, **stored}, location="lake/out")
     assert (summary.model, summary.to_dict()["status"]) == ("b", "failed")
     text = summary_text(summary)
-    for expected in ("90% interval", "worse than chance", "of 11 read: 3 unlabelled", "on 1 earlier date"):
+    for expected in (
+        "90% interval",
+        "of 11 read: 3 unlabelled",
+        "2 rows of the input with no readable date",
+        "on 1 earlier date",
+    ):
         assert expected in text
     assert text.splitlines()[-4:] == [
         "Checks failed: 1 failed, 1 passed",

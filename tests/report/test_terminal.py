@@ -94,10 +94,42 @@ def test_progress_is_logged_without_a_terminal(monkeypatch, caplog):
         ("profit", -0.0, "0"),
         ("best_profit", -12.5, "-12.50"),
         ("roc_auc", None, "undefined"),
+        ("roc_auc", 0.99962, "0.9996"),
+        ("roc_auc", 1 - 1e-16, "1.000"),
+        ("mcc", -1e-17, "0.000"),
+        ("log_loss", 0.00002, "0.00002"),
     ],
 )
 def test_rounding_hides_nothing(metric, value, expected):
     assert wording.figure(metric, value) == expected
+
+
+@pytest.mark.parametrize(
+    ("metric", "low", "high", "expected"),
+    [
+        ("roc_auc", 0.77112, 0.77138, "0.7711 to 0.7714"),
+        ("recall", 0.999992, 0.999996, "99.9992% to 99.9996%"),
+        ("roc_auc", 1.0, 1.0, ""),
+    ],
+)
+def test_an_interval_never_reads_as_a_point(metric, low, high, expected):
+    assert wording.interval(metric, low, high) == expected
+
+
+def test_a_threshold_is_shown_as_it_must_be_used():
+    assert [wording.cutoff(each) for each in (0.99999996, 60.0)] == ["0.99999996", "60"]
+
+
+@pytest.mark.parametrize(
+    ("metric", "rule", "limit", "expected"),
+    [
+        ("roc_auc", "min", 0.7504, "at least 0.7504"),
+        ("recall", "min", 0.9999, "at least 99.99%"),
+        ("recall", "max_drop", 0.05, "at most 5.0 points worse than the baseline of 80.0%"),
+    ],
+)
+def test_a_rule_is_told_as_it_was_applied(metric, rule, limit, expected):
+    assert wording.check_rule({"metric": metric, "rule": rule, "limit": limit, "baseline": 0.8}) == expected
 
 
 def test_a_narrow_miss_is_not_rounded_onto_its_limit():

@@ -77,6 +77,12 @@ def test_a_prediction_keeps_its_own_matrix_beside_the_slider(visit, report):
     assert showing(page, "threshold", *OUTCOMES) == ["0.5", "1", "0", "2", "1"]
 
 
+def test_four_rows_give_no_verdict_on_a_challenger(visit, report):
+    page = visit(report("yes_no"))
+    assert page.text_content("#paired-tests .status") == "untested"
+    assert 'Label "Yes"' in page.inner_text("#explorer")
+
+
 def test_undefined_figures_say_so(visit, report):
     page = visit(report("one_class"))
     assert page.inner_text("#tile-roc_auc .big") == "undefined"
