@@ -1,29 +1,24 @@
 """The stored tables: replace a run's dates safely, and read complete runs only."""
 
-import math
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
-from threading import RLock
 
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from spark_eval.errors import SparkEvalError, listed, suggestion
+from spark_eval.errors import SparkEvalError, suggestion
 from spark_eval.lake.locations import Output, Source
 from spark_eval.lake.secrets import redact
 from spark_eval.lake.store_catalog import CatalogTables
 from spark_eval.lake.store_delta import DeltaFolders
-from spark_eval.lake.store_format import Scope, Tables, concurrently, no_rows, not_ours
+from spark_eval.lake.store_format import RUN_KEY, Scope, Tables, concurrently, no_rows, not_ours
+from spark_eval.lake.store_journal import AMENDABLE
 from spark_eval.lake.store_parquet import ParquetFolders
-from spark_eval.tables import FORMAT_VERSION, PARTITION_COLUMNS, STORED_TABLES
-
-_RUN_KEY = [*PARTITION_COLUMNS, "run_id"]
-# Past this, a Spark job counts rows sooner than Python does.
-_FEW_ROWS = 5_000
-_ROWS_PER_TASK = 1_000_000
+from spark_eval.lake.store_rows import prepare
+from spark_eval.lake.store_writer import Writer
+from spark_eval.tables import FORMAT_VERSION, STORED_TABLES
 
 
 class Store:
@@ -31,9 +26,9 @@ class Store:
         self._spark = spark
         self._output = output
         self._verified = False
-        self._lock = RLock()
         self.location = self._redacted(output.path or output.database or "")
         self._tables = _tables_for(spark, output)
+        self._writer = Writer(spark, output, self._tables, self.location, self._explaining)
 
     def verify(self) -> None:
         """Refuse a folder or table that is not ours, or is of a newer format. Writes nothing."""
@@ -44,9 +39,9 @@ class Store:
 
     @contextmanager
     def writing(self, name: str) -> Iterator[None]:
-        """Be the only writer of `name`. It may be entered again from inside."""
+        """Be the only writer of `name`. Waits for another, and may be entered again from inside."""
         self._verify_once()
-        with self._lock:
+        with self._writer.holding(name):
             yield
 
     def replace(self, name: str, dates: Sequence[date], tables: Mapping[str, DataFrame]) -> None:
@@ -59,24 +54,21 @@ class Store:
             return
         scope = Scope(name, sorted(set(dates)))
         self._verify_once()
-        ready = concurrently(lambda table: _prepare(table, scope, tables[table]), STORED_TABLES)
-        prepared = dict(zip(STORED_TABLES, ready, strict=True))
-        runs = prepared.pop("runs")
-        with self._explaining():
-            self._tables.create_missing()
-        self._tables.withdraw_runs(scope)
-        concurrently(lambda table: self._tables.replace(table, scope, *prepared[table]), prepared)
-        self._tables.replace("runs", scope, *runs)
+        ready = concurrently(lambda table: prepare(table, scope, tables[table]), STORED_TABLES)
+        self._writer.replace(scope, dict(zip(STORED_TABLES, ready, strict=True)))
 
     def amend(self, name: str, dates: Sequence[date], tables: Mapping[str, DataFrame]) -> None:
         """Replace the rows of `runs`, and of `checks` if given, on complete dates. Each keeps its run_id."""
         if not dates:
             return
         scope = Scope(name, sorted(set(dates)))
-        prepared = {table: _prepare(table, scope, tables[table]) for table in sorted(tables)}
+        prepared = {table: prepare(table, scope, frame) for table, frame in tables.items()}
         with self.writing(name):
-            for table, rows in prepared.items():
-                self._tables.replace(table, scope, *rows)
+            stored = self.read("runs", name).where(scope.condition)
+            before, after = (sorted(runs.select(RUN_KEY).collect()) for runs in (stored, prepared["runs"][0]))
+            if before != after or tables.keys() - set(AMENDABLE):
+                raise ValueError("An amendment changes `runs` and `checks` of the runs that are stored")
+            self._writer.amend(scope, prepared)
 
     def read(self, table: str, name: str | None = None) -> DataFrame:
         """The rows of complete runs, of one evaluation or of all."""
@@ -85,7 +77,7 @@ class Store:
         self._verify_once()
         rows = self._rows(table, name)
         if table != "runs":
-            rows = rows.join(self._rows("runs", name).select(_RUN_KEY).hint("broadcast"), _RUN_KEY, "semi")
+            rows = rows.join(self._rows("runs", name).select(RUN_KEY).hint("broadcast"), RUN_KEY, "semi")
         return rows.selectExpr(*(f"`{column}`" for column in STORED_TABLES[table]))
 
     def names(self) -> list[str]:
@@ -95,9 +87,11 @@ class Store:
     def _rows(self, table: str, name: str | None) -> DataFrame:
         rows = self._tables.read(table, name)
         if rows is None:
-            return no_rows(self._spark, table)
+            rows = no_rows(self._spark, table)
         if lacking := STORED_TABLES[table].keys() - set(rows.columns):
             rows = rows.withColumns({key: F.lit(None).cast(STORED_TABLES[table][key]) for key in lacking})
+        if table in AMENDABLE and (journal := self._writer.journal()) and (pending := journal.pending(name)):
+            rows = pending.applied_to(table, rows)
         return rows if name is None else rows.where(rows["evaluation"] == name)
 
     def _verify_once(self) -> None:
@@ -142,37 +136,3 @@ def _tables_for(spark: SparkSession, output: Output) -> Tables:
     if output.path:
         return (DeltaFolders if output.format == "delta" else ParquetFolders)(spark, output.path)
     return CatalogTables(spark, output.database or "", output.format)
-
-
-def _prepare(table: str, scope: Scope, frame: DataFrame) -> tuple[DataFrame, list[date]]:
-    """The table's rows, laid out to make few files, and the dates that have rows."""
-    schema = STORED_TABLES[table]
-    rows = frame.selectExpr(*(f"CAST(`{column}` AS {kind}) AS `{column}`" for column, kind in schema.items()))
-    sizes = _count_rows(rows)
-    outside = sizes.keys() - {(scope.name, day) for day in scope.dates}
-    if outside:
-        raise ValueError(f"`{table}` has rows outside the name and dates being replaced: {listed(outside)}")
-    tasks = math.ceil(sizes.total() / _ROWS_PER_TASK)
-    # Ranges give a date one file, or several if it is large, however the rows were spread before.
-    order = [f"`{column}`" for column in schema if column not in ("evaluation", "run_id")][:6]
-    rows = rows.repartitionByRange(tasks, *order) if tasks > 1 else rows.coalesce(1)
-    return rows, sorted(day for _, day in sizes)
-
-
-def _count_rows(rows: DataFrame) -> Counter[tuple[str, date]]:
-    """The rows of each name and date."""
-    # The hash has every column computed now, while a failure still costs nothing that is stored.
-    keys = rows.selectExpr(*PARTITION_COLUMNS, "hash(*) AS computed")
-    if _is_on_driver(keys):
-        few = keys.limit(_FEW_ROWS + 1).collect()
-        if len(few) <= _FEW_ROWS:
-            return Counter((name, day) for name, day, _ in few)
-    counted = keys.groupBy(*PARTITION_COLUMNS).agg(F.count("*"), F.max("computed")).collect()
-    return Counter({(name, day): count for name, day, count, _ in counted})
-
-
-def _is_on_driver(frame: DataFrame) -> bool:
-    """Whether collecting takes no job. `isLocal` misses a frame with a projection; Connect cannot tell."""
-    return (
-        hasattr(frame, "_jdf") and frame._jdf.queryExecution().optimizedPlan().nodeName() == "LocalRelation"
-    )

@@ -5,21 +5,29 @@ from collections.abc import Sequence
 from datetime import date
 from itertools import dropwhile, takewhile
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
 from spark_eval.errors import SparkEvalError
 from spark_eval.lake.packages import DELTA_CATALOG
 from spark_eval.lake.store_delta import DeltaFolders, is_begun_by_another
-from spark_eval.lake.store_format import Scope, concurrently, no_rows, not_ours, require_our_columns
+from spark_eval.lake.store_format import (
+    Scope,
+    Tables,
+    concurrently,
+    lacks_columns,
+    no_rows,
+    not_ours,
+    require_our_columns,
+)
 from spark_eval.lake.store_session import replacing_partitions
 from spark_eval.predictions.columns import quoted
-from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES, ddl
+from spark_eval.tables import ADDED_TO_RUNS, PARTITION_COLUMNS, STORED_TABLES, ddl
 
 _NAME_PART = r"`(?:[^`]|``)+`|[^.`]+"
 
 
-class CatalogTables:
+class CatalogTables(Tables):
     def __init__(self, spark: SparkSession, database: str, format_name: str) -> None:
         if not re.fullmatch(rf"(?:{_NAME_PART})(?:\.(?:{_NAME_PART}))*", database):
             raise SparkEvalError(f"{database!r} is no database name. Write `database` or `catalog.database`.")
@@ -31,6 +39,7 @@ class CatalogTables:
         ]
         self._database = ".".join(map(quoted, self._parts))
         self._format = format_name
+        self._runs_location: str | None = None
 
     def verify(self) -> None:
         self._verify_catalog()
@@ -63,7 +72,7 @@ class CatalogTables:
             return
         place = f"the table {self._shown}.{table}"
         require_our_columns(frame, table, place)
-        described = self._spark.sql(f"DESCRIBE TABLE EXTENDED {self._name(table)}").collect()
+        described = self._describe(table)
         provider = next((row[1].lower() for row in described if row[0] == "Provider"), "none")
         if provider != self._format:
             raise not_ours(place, f"its format is {provider}, and [output] says {self._format}")
@@ -84,8 +93,23 @@ class CatalogTables:
             self._create_database()
         concurrently(self._create, missing)
 
+    def runs_location(self) -> str | None:
+        if self._runs_location is None and self._exists("runs"):
+            self._runs_location = next(
+                (row[1] for row in self._describe("runs") if row[0] == "Location"), None
+            )
+        return self._runs_location
+
+    def is_outdated(self) -> bool:
+        return lacks_columns(self.read("runs", None))
+
+    def upgrade(self) -> None:
+        self._spark.sql(f"ALTER TABLE {self._name('runs')} ADD COLUMNS ({ddl(ADDED_TO_RUNS)})")
+
     def withdraw_runs(self, scope: Scope) -> None:
-        self.replace("runs", scope, no_rows(self._spark, "runs"), [])
+        # An upgrade withdraws dates while `runs` still lacks some columns.
+        columns = self._spark.table(self._name("runs")).columns
+        self.replace("runs", scope, no_rows(self._spark, "runs").select(columns), [])
 
     def replace(self, table: str, scope: Scope, rows: DataFrame, filled: Sequence[date]) -> None:
         name = self._name(table)
@@ -126,6 +150,9 @@ class CatalogTables:
                 self._create(table, f"LOCATION '{escaped}'")
             else:
                 raise
+
+    def _describe(self, table: str) -> list[Row]:
+        return self._spark.sql(f"DESCRIBE TABLE EXTENDED {self._name(table)}").collect()
 
     def _exists(self, table: str) -> bool:
         return self._spark.catalog.tableExists(self._name(table))

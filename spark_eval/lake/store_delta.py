@@ -6,8 +6,16 @@ from datetime import date
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 
+from spark_eval.errors import SparkEvalError
 from spark_eval.lake.store_folder import ANY_TABLE, Folder
-from spark_eval.lake.store_format import Scope, concurrently, no_rows, require_our_columns
+from spark_eval.lake.store_format import (
+    Scope,
+    Tables,
+    concurrently,
+    lacks_columns,
+    no_rows,
+    require_our_columns,
+)
 from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES
 
 _COMMITS = "_delta_log/*.json"
@@ -19,16 +27,20 @@ _BEGUN = (
 _NO_LOG = "it holds files of no Delta output, such as {}"
 
 
-class DeltaFolders:
+class DeltaFolders(Tables):
     def __init__(self, spark: SparkSession, root: str) -> None:
         self._spark = spark
         self._folder = Folder(spark, root)
 
     def verify(self) -> None:
         # `runs` is created before any file is written. Beside it, files with no log are a killed run's.
-        is_new = not self._folder.files(f"runs/{_COMMITS}")
-        if is_new:
-            self._folder.refuse_any(f"{ANY_TABLE}/[!_.]*", _NO_LOG)
+        if not self._has_log("runs"):
+            try:
+                self._folder.refuse_any(f"{ANY_TABLE}/[!_.]*", _NO_LOG)
+            except SparkEvalError:
+                # Another run may have begun since.
+                if not self._has_log("runs"):
+                    raise
             self._folder.require_room()
         concurrently(self._verify_table, STORED_TABLES)
 
@@ -41,23 +53,37 @@ class DeltaFolders:
 
     def read(self, table: str, name: str | None) -> DataFrame | None:
         try:
-            frame = self._spark.read.load(self._folder.path(table), "delta")
-            _ = frame.schema  # Spark Connect looks at the path only now.
+            return self._load(table)
         except AnalysisException:
-            if self._folder.files(f"{table}/{_COMMITS}"):
-                raise
-            return None
+            # If there is a log, another run has just begun it, or the fault will come again.
+            return self._load(table) if self._has_log(table) else None
+
+    def _load(self, table: str) -> DataFrame:
+        frame = self._spark.read.load(self._folder.path(table), "delta")
+        _ = frame.schema  # Spark Connect looks at the path only now.
         return frame
+
+    def _has_log(self, table: str) -> bool:
+        return bool(self._folder.files(f"{table}/{_COMMITS}"))
 
     def create_missing(self) -> None:
         """Writing creates a table."""
+
+    def runs_location(self) -> str:
+        return self._folder.path("runs")
+
+    def is_outdated(self) -> bool:
+        return lacks_columns(self.read("runs", None))
+
+    def upgrade(self) -> None:
+        self._save(no_rows(self._spark, "runs").write, "runs", "append")
 
     def withdraw_runs(self, scope: Scope) -> None:
         self.replace("runs", scope, no_rows(self._spark, "runs"), [])
 
     def replace(self, table: str, scope: Scope, rows: DataFrame, filled: Sequence[date]) -> None:
         writer = rows.write.options(replaceWhere=scope.condition, partitionOverwriteMode="static")
-        self._save(writer.option("mergeSchema", True), table, "overwrite")
+        self._save(writer, table, "overwrite")
 
     def finish_creating(self, table: str) -> None:
         """Make a table of a folder in which a log was begun."""
@@ -67,7 +93,7 @@ class DeltaFolders:
         self._verify_table(table)
 
     def _save(self, writer: DataFrameWriter, table: str, mode: str) -> None:
-        writer = writer.format("delta").mode(mode).partitionBy(*PARTITION_COLUMNS)
+        writer = writer.format("delta").option("mergeSchema", True).mode(mode).partitionBy(*PARTITION_COLUMNS)
         try:
             writer.save(self._folder.path(table))
         except Exception as error:

@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
@@ -14,6 +15,8 @@ from spark_eval.lake.store_session import listing
 from spark_eval.tables import STORED_TABLES
 
 ANY_TABLE = "{" + ",".join(STORED_TABLES) + "}"
+# Completion is recorded in `runs`, so a marker file in each folder would only cost time.
+NO_SUCCESS_FILE = {"mapreduce.fileoutputcommitter.marksuccessfuljobs": "false"}
 
 
 def literal(path: str) -> str:
@@ -58,17 +61,62 @@ class Folder:
             raise
         return frame
 
-    def is_known_absent(self) -> bool:
-        """A short cut for a first run, which then has nothing to search."""
+    def is_known_absent(self, relative: str = "") -> bool:
+        """A short cut, after which there is nothing to search."""
         if not self.has_hadoop:
             return False
-        system, path = self._hadoop(self._root)
+        system, path = self._hadoop(self.path(relative))
         return not system.exists(path)
 
-    def delete(self, relative: str) -> None:
-        system, path = self._hadoop(self.path(relative))
-        if not system.delete(path, True) and system.exists(path):
-            raise OSError(f"Could not delete {self.path(relative)}")
+    def on_disk(self) -> Path | None:
+        """The root, if it is on this machine's disk."""
+        if not self.has_hadoop:
+            return None
+        system, path = self._hadoop(self._root)
+        uri = system.makeQualified(path).toUri()
+        return Path(uri.getPath()) if uri.getScheme() == "file" else None
+
+    def clear(self, relative: str) -> None:
+        """Delete a folder. Spark Connect can only empty it, by writing no partitions over it."""
+        if self.has_hadoop:
+            system, path = self._hadoop(self.path(relative))
+            if not system.delete(path, True) and system.exists(path):
+                raise OSError(f"Could not delete {self.path(relative)}")
+        else:
+            writer = self._spark.sql("SELECT 0 AS id, '' AS line WHERE false").write.partitionBy("id")
+            writer = writer.options(partitionOverwriteMode="static", **NO_SUCCESS_FILE)
+            writer.mode("overwrite").text(self.path(relative))
+
+    def create(self, relative: str, content: bytes) -> None:
+        """Write a file that is there whole or not at all. Needs Hadoop."""
+        system, draft = self._write(f"{relative.rpartition('/')[0]}/.draft", content)
+        if not system.rename(draft, self._hadoop(self.path(relative))[1]):
+            raise OSError(f"Could not write {self.path(relative)}")
+
+    def touch(self, relative: str) -> None:
+        """Write a file in this folder, so that `touched` reports the time."""
+        if self.has_hadoop:
+            self._write(f"{relative}/part-0", b"\n")
+        else:
+            writer = self._spark.sql("SELECT '' AS line").write.options(**NO_SUCCESS_FILE)
+            writer.mode("append").text(self.path(relative))
+
+    def touched(self, relative: str) -> dict[str, float]:
+        """When each folder in `relative` was last touched, in seconds on the file system's clock."""
+        pattern = f"{relative}/*/part-*"
+        if self.has_hadoop:
+            system, path = self._hadoop(literal(self.path("")) + pattern)
+            found = system.globStatus(path) or []
+            files = [(file.getModificationTime(), file.getPath().toString()) for file in found]
+        else:
+            frame = self.load(
+                self._spark.read.format("binaryFile").option("ignoreMissingFiles", True), pattern
+            )
+            rows = (
+                [] if frame is None else frame.selectExpr("unix_millis(modificationTime)", "path").collect()
+            )
+            files = [(milliseconds, file) for milliseconds, file in rows]
+        return {file.split("/")[-2]: milliseconds / 1000 for milliseconds, file in sorted(files)}
 
     def require_our_layout(self, tables: str) -> None:
         """The folders that match `tables` may hold only `evaluation=*/eval_date=*`."""
@@ -90,6 +138,15 @@ class Folder:
         found = self.files(pattern)
         if found:
             raise not_ours(self._root, reason.format(found[0]))
+
+    def _write(self, relative: str, content: bytes) -> tuple[Any, Any]:
+        system, path = self._hadoop(self.path(relative))
+        stream = system.create(path, True)
+        try:
+            stream.write(content)
+        finally:
+            stream.close()
+        return system, path
 
     def _hadoop(self, location: str) -> tuple[Any, Any]:
         path = getattr(self._spark._jvm, "org.apache.hadoop.fs.Path")(location)

@@ -10,11 +10,12 @@ from typing import Protocol, TypeVar
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.tables import ADDED_TO_RUNS, STORED_TABLES
+from spark_eval.tables import ADDED_TO_RUNS, PARTITION_COLUMNS, STORED_TABLES
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+RUN_KEY = [*PARTITION_COLUMNS, "run_id"]
 _NAME = re.compile(r"[\w-]+")
 
 
@@ -48,6 +49,19 @@ class Tables(Protocol):
     def create_missing(self) -> None:
         """Create the tables, where writing to one does not."""
 
+    def runs_location(self) -> str | None:
+        """The folder of `runs`. A catalog has none before the table is created."""
+
+    def is_outdated(self) -> bool:
+        """Whether `upgrade` is due."""
+
+    def nested_dates(self) -> set[tuple[str, date]]:
+        """The names and dates with a date's folder inside their own, as overlapping runs leave them."""
+        return set()
+
+    def upgrade(self) -> None:
+        """Give `runs` the columns of this format version. No stored row is rewritten."""
+
     def withdraw_runs(self, scope: Scope) -> None:
         """Remove the scope's rows from `runs`."""
 
@@ -70,6 +84,10 @@ def require_our_columns(frame: DataFrame, table: str, place: str) -> None:
             f"it is not a `{table}` table of this version of spark_eval "
             f"(the column {min(differing)[0]!r} differs)",
         )
+
+
+def lacks_columns(runs: DataFrame | None) -> bool:
+    return runs is not None and not ADDED_TO_RUNS.keys() <= set(runs.columns)
 
 
 def no_rows(spark: SparkSession, table: str) -> DataFrame:

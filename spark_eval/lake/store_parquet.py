@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from datetime import date
+from io import BytesIO
 
 from pyspark.sql import DataFrame, SparkSession
 
-from spark_eval.lake.store_folder import ANY_TABLE, Folder, literal
-from spark_eval.lake.store_format import Scope, concurrently, no_rows, require_our_columns
+from spark_eval.lake.store_folder import ANY_TABLE, NO_SUCCESS_FILE, Folder, literal
+from spark_eval.lake.store_format import Scope, Tables, concurrently, no_rows, require_our_columns
 from spark_eval.lake.store_session import replacing_partitions
-from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES, ddl
+from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES, arrow_schema, ddl
 
-# Completion is recorded in `runs`, so a marker file in each folder would only cost time.
-_NO_SUCCESS_FILE = {"mapreduce.fileoutputcommitter.marksuccessfuljobs": "false"}
+# Spark takes a table's schema from a file of this name, and otherwise from whichever data file comes first.
+_SCHEMA_FILE = "runs/_common_metadata"
 
 
-class ParquetFolders:
+class ParquetFolders(Tables):
     def __init__(self, spark: SparkSession, root: str) -> None:
         self._spark = spark
         self._folder = Folder(spark, root)
@@ -25,10 +26,12 @@ class ParquetFolders:
             return
         self._folder.refuse_any(f"{ANY_TABLE}/_delta_log", 'its tables need format = "delta", as {} shows')
         self._folder.require_our_layout(ANY_TABLE)
-        if not self._folder.files("runs"):
+        has_schema_file = self._folder.has_hadoop and not self._folder.is_known_absent(_SCHEMA_FILE)
+        if not has_schema_file and not self._folder.files("runs"):
             self._folder.require_room()
             # With no `runs` to vouch for them, these are a killed first run's files or somebody else's.
-            samples = {file.split("/")[-4]: file for file in self._folder.files(ANY_TABLE)}
+            files = set(self._folder.files(f"{ANY_TABLE}/evaluation=*")) - set(self._nested_files(ANY_TABLE))
+            samples = {file.split("/")[-4]: file for file in sorted(files)}
             concurrently(lambda table: self._verify_file(table, samples[table]), samples)
 
     def _verify_file(self, table: str, file: str) -> None:
@@ -43,10 +46,44 @@ class ParquetFolders:
         reader = self._spark.read.format("parquet").schema(ddl(STORED_TABLES[table]))
         # A file that vanishes belongs to a date which an overlapping run has withdrawn.
         reader = reader.options(basePath=self._folder.path(table), ignoreMissingFiles=True)
-        return self._folder.load(reader, f"{table}/evaluation={literal(name) if name else '*'}")
+        folders = f"{table}/evaluation={literal(name) if name else '*'}"
+        try:
+            return self._folder.load(reader, folders)
+        except Exception:
+            if not self._nested_files(table):
+                raise
+        return self._folder.load(reader, f"{folders}/eval_date=*/*.parquet")
 
     def create_missing(self) -> None:
         """Writing creates a table."""
+
+    def runs_location(self) -> str:
+        return self._folder.path("runs")
+
+    def is_outdated(self) -> bool:
+        return self._folder.is_known_absent(_SCHEMA_FILE)
+
+    def nested_dates(self) -> set[tuple[str, date]]:
+        keys = (
+            [part.partition("=")[2] for part in file.split("/")[-4:-2]]
+            for file in self._nested_files(ANY_TABLE)
+        )
+        return {(name, date.fromisoformat(day)) for name, day in keys}
+
+    def upgrade(self) -> None:
+        import pyarrow.parquet as pq
+
+        for folder in {"/".join(file.split("/")[-5:-1]) for file in self._nested_files(ANY_TABLE)}:
+            self._folder.clear(folder)
+        columns = {
+            name: kind for name, kind in STORED_TABLES["runs"].items() if name not in PARTITION_COLUMNS
+        }
+        content = BytesIO()
+        pq.write_metadata(arrow_schema(columns), content)
+        self._folder.create(_SCHEMA_FILE, content.getvalue())
+
+    def _nested_files(self, tables: str) -> list[str]:
+        return self._folder.files(f"{tables}/evaluation=*/eval_date=*/eval_date=*/*.parquet")
 
     def withdraw_runs(self, scope: Scope) -> None:
         if self._stored("runs", scope.name, scope.dates):
@@ -60,18 +97,18 @@ class ParquetFolders:
             if len(written) == 1:
                 self._overwrite(table, scope.name, written[0], rows)
             else:
-                writer = rows.write.options(partitionOverwriteMode="dynamic", **_NO_SUCCESS_FILE)
+                writer = rows.write.options(partitionOverwriteMode="dynamic", **NO_SUCCESS_FILE)
                 writer.parquet(self._folder.path(table), "overwrite", [*PARTITION_COLUMNS])
             stale = self._stored(table, scope.name, sorted(set(scope.dates) - set(written)))
             concurrently(lambda day: self._clear(table, scope.name, day), stale)
 
     def _overwrite(self, table: str, name: str, day: date, rows: DataFrame) -> None:
-        writer = rows.drop(*PARTITION_COLUMNS).write.options(**_NO_SUCCESS_FILE)
+        writer = rows.drop(*PARTITION_COLUMNS).write.options(**NO_SUCCESS_FILE)
         writer.parquet(self._folder.path(_partition(table, name, day)), mode="overwrite")
 
     def _clear(self, table: str, name: str, day: date) -> None:
         if self._folder.has_hadoop:
-            self._folder.delete(_partition(table, name, day))
+            self._folder.clear(_partition(table, name, day))
         else:
             self._overwrite(table, name, day, no_rows(self._spark, table))
 

@@ -2,11 +2,14 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from chispa import assert_df_equality
 
+from spark_eval.errors import SparkEvalError
+from spark_eval.lake import store_lock
 from spark_eval.lake.store import Store
 from spark_eval.tables import STORED_TABLES
-from tests.store.sample import all_contents, contents, days, sample_table, write
+from tests.store.sample import all_contents, contents, days, plain_read, sample_table, write
 
 
 def session_settings(spark):
@@ -36,14 +39,38 @@ def a_rerun_replaces_its_own_name_and_dates(spark, output):
         written = sample_table(spark, table, "churn-2", days(2), "other")
         assert_df_equality(store.read(table, "churn-2"), written, ignore_nullable=True)
     assert contents(store.read("metrics", "unknown")) == []
+
+    checks = sample_table(spark, "checks", "churn", days(2), "new")
+    store.amend("churn", days(2, 3), {"runs": amended_runs(spark, days(2, 3), "new"), "checks": checks})
+    assert provenances(plain_read(spark, output, "runs")) == ["x", "amended", "amended", "x"]
+    assert contents(plain_read(spark, output, "checks")) == sorted([*kept, ("churn", 2, "new")])
     assert session_settings(spark) == settings
 
 
-def runs_on_other_dates_may_overlap(spark, output):
+def other_names_write_at_once(spark, output):
     """They also race to create the tables."""
-    shares = {"early": days(1, 2), "late": days(3, 4)}
+    names = ["churn", "fraud"]
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda run: write(Store(spark, output), spark, "churn", shares[run], run), shares))
+        list(pool.map(lambda name: write(Store(spark, output), spark, name, days(1, 2), "run"), names))
 
-    expected = [("churn", day.day, run) for run, dates in shares.items() for day in dates]
+    expected = [(name, day, "run") for name in names for day in (1, 2)]
     assert all_contents(spark, output) == dict.fromkeys(STORED_TABLES, expected)
+    a_name_has_one_writer(spark, output, output)
+
+
+def a_name_has_one_writer(spark, output, same_output):
+    with pytest.MonkeyPatch.context() as patch, Store(spark, output).writing("churn"):
+        patch.setattr(store_lock, "PATIENCE_SECONDS", 0)
+        second = Store(spark, same_output)
+        with pytest.raises(SparkEvalError, match="still writing 'churn'"), second.writing("churn"):
+            pass
+        with second.writing("fraud"):
+            pass
+
+
+def amended_runs(spark, dates, run_id):
+    return sample_table(spark, "runs", "churn", dates, run_id, provenance="'amended'")
+
+
+def provenances(runs):
+    return [row.provenance for row in runs.where("evaluation = 'churn'").orderBy("eval_date").collect()]

@@ -2,10 +2,13 @@
 
 from datetime import date, timedelta
 from functools import reduce
+from pathlib import Path
 
 from spark_eval.tables import FORMAT_VERSION, STORED_TABLES
 
 FIRST = date(2027, 3, 1)
+# What the fixture `stored` holds.
+OLD = [("churn", 1, "old"), ("churn", 2, "old")]
 _VALUES = {"string": "'x'", "double": "0.5", "int": str(FORMAT_VERSION), "bigint": "7", "timestamp": "0"}
 
 
@@ -60,3 +63,7 @@ def all_contents(spark, output):
     ]
     rows = reduce(lambda left, right: left.union(right), frames).collect()
     return {table: sorted(tuple(row[1:]) for row in rows if row[0] == table) for table in STORED_TABLES}
+
+
+def snapshot(folder):
+    return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}

@@ -1,66 +1,34 @@
 import shutil
-from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.lake import store as store_module
+from spark_eval.lake import store_rows
 from spark_eval.lake.locations import Output
 from spark_eval.lake.store import Store
 from spark_eval.lake.store_parquet import ParquetFolders
 from spark_eval.tables import FORMAT_VERSION, STORED_TABLES
 from tests.store import rules
 from tests.store.sample import (
+    OLD,
     contents,
     days,
     plain_read,
     sample_columns,
     sample_table,
     sample_tables,
+    snapshot,
     write,
 )
-
-OLD = [("churn", 1, "old"), ("churn", 2, "old")]
-
-
-@pytest.fixture
-def root(tmp_path):
-    return tmp_path / "out"
-
-
-@pytest.fixture
-def output(root):
-    return Output(path=str(root))
-
-
-@pytest.fixture
-def store(spark, output):
-    return Store(spark, output)
-
-
-@pytest.fixture(scope="module")
-def written_once(spark, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("stored")
-    write(Store(spark, Output(path=str(folder))), spark, "churn", days(1, 2), "old", comparisons=[])
-    return folder
-
-
-@pytest.fixture
-def stored(written_once, root):
-    shutil.copytree(written_once, root)
-
-
-def snapshot(folder):
-    return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
 
 
 def test_a_rerun_replaces_its_own_name_and_dates(spark, output):
     rules.a_rerun_replaces_its_own_name_and_dates(spark, output)
 
 
-def test_runs_on_other_dates_may_overlap(spark, output):
-    rules.runs_on_other_dates_may_overlap(spark, output)
+def test_other_names_write_at_once(spark, output):
+    rules.other_names_write_at_once(spark, output)
 
 
 @pytest.mark.usefixtures("stored")
@@ -141,7 +109,7 @@ def test_rows_of_another_date_cannot_overwrite_it(spark, store, root):
 
 
 def test_a_scattered_large_table_becomes_few_files(spark, store, root, monkeypatch):
-    monkeypatch.setattr(store_module, "_ROWS_PER_TASK", 10_000)
+    monkeypatch.setattr(store_rows, "_ROWS_PER_TASK", 10_000)
     day = "date_add('2027-03-01', IF(id % 10 < 8, 0, CAST(id % 10 - 7 AS INT)))"
     columns = sample_columns("roc_points", "churn", "new", eval_date=day, threshold="id")
     points = spark.range(40_000, numPartitions=16).selectExpr(*columns)

@@ -31,8 +31,8 @@ def test_a_rerun_replaces_its_own_name_and_dates(spark, new_output, kind):
 
 
 @pytest.mark.parametrize("kind", ["hive_parquet", "hive_delta", "iceberg"])
-def test_runs_on_other_dates_may_overlap(spark, new_output, kind):
-    rules.runs_on_other_dates_may_overlap(spark, new_output(kind))
+def test_other_names_write_at_once(spark, new_output, kind):
+    rules.other_names_write_at_once(spark, new_output(kind))
 
 
 OURS = f"({ddl(STORED_TABLES['metrics'])})"

@@ -28,8 +28,8 @@ def committer(spark, request):
 
 
 @pytest.mark.parametrize("committer", ["magic"], indirect=True)
-def test_runs_on_other_dates_may_overlap(spark, committer):
-    rules.runs_on_other_dates_may_overlap(spark, Output(path=f"s3a://{BUCKET}/overlap"))
+def test_other_names_write_at_once(spark, committer):
+    rules.other_names_write_at_once(spark, Output(path=f"s3a://{BUCKET}/overlap"))
 
 
 @pytest.mark.parametrize("committer", ["magic", "directory"], indirect=True)

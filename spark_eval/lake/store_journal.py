@@ -1,0 +1,52 @@
+"""Parquet deletes a date's rows before it writes the new ones, so an amendment is first written here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from spark_eval.lake.store_folder import Folder, literal
+from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES, ddl
+
+# In the order of writing.
+AMENDABLE = ("checks", "runs")
+_SCHEMA = ", ".join(
+    ["amended array<string>", *(f"{table} struct<{ddl(STORED_TABLES[table])}>" for table in AMENDABLE)]
+)
+
+
+@dataclass(frozen=True)
+class Amendments:
+    entries: DataFrame
+
+    def rows(self, table: str) -> DataFrame:
+        return self.entries.where(f"{table} IS NOT NULL").select(f"{table}.*")
+
+    def applied_to(self, table: str, stored: DataFrame) -> DataFrame:
+        replaced = self.entries.where(F.array_contains("amended", table)).select("runs.*")
+        return stored.join(replaced, [*PARTITION_COLUMNS], "anti").unionByName(self.rows(table))
+
+
+class Journal:
+    def __init__(self, spark: SparkSession, folder: Folder) -> None:
+        self._spark = spark
+        self._folder = folder
+
+    def record(self, name: str, tables: Mapping[str, DataFrame]) -> None:
+        """As one file, which is there whole or not at all."""
+        amended = F.array(*map(F.lit, tables)).alias("amended")
+        parts = [rows.select(amended, F.struct("*").alias(table)) for table, rows in tables.items()]
+        entries = reduce(lambda left, right: left.unionByName(right, allowMissingColumns=True), parts)
+        entries.coalesce(1).write.parquet(self._folder.path(name), mode="overwrite")
+
+    def pending(self, name: str | None) -> Amendments | None:
+        if self._folder.is_known_absent(name or ""):
+            return None
+        reader = self._spark.read.format("parquet").schema(_SCHEMA).option("ignoreMissingFiles", True)
+        entries = self._folder.load(reader, f"{literal(name) if name else '*'}/*.parquet")
+        return None if entries is None else Amendments(entries)
+
+    def clear(self, name: str) -> None:
+        self._folder.clear(name)
