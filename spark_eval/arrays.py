@@ -98,7 +98,9 @@ class Segments:
         for part in self:
             np.add.accumulate(values[part], out=sums[part])
         if compensated:
-            lost = values - np.diff(sums, prepend=0)
+            lost = np.zeros(len(values))
+            np.subtract(sums[:-1], sums[1:], out=lost[1:])
+            lost += values
             lost[self.starts[self.lengths > 0]] = 0
             sums += self.running_sum(lost, np.zeros(len(self)))
         if offsets.any():

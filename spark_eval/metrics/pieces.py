@@ -102,9 +102,8 @@ def _best_gain(steps: Steps, gained: Array, value: Value) -> Array:
     """Only a step that earns something can beat the one before it, so the others are merged into it."""
     at, segments, merged = _merge_into(gained > 0, steps.segments)
     gains = segments.running_sum(np.add.reduceat(gained, merged), gain(steps.above, value), compensated=True)
-    sizes = segments.running_sum(
-        np.add.reduceat(turnover(steps.sums, value), merged), turnover(steps.above, value)
-    )
+    sums = {name: np.add.reduceat(column, merged) for name, column in steps.sums.items()}
+    sizes = segments.running_sum(turnover(sums, value) + np.abs(gained[at]), turnover(steps.above, value))
     return _best(np.where(gained[at] > 0, gains, np.nan), sizes, steps.scores(at), segments)
 
 

@@ -56,7 +56,9 @@ def read_classes(metrics: DataFrame, confusion: DataFrame) -> Classes:
     counted = whole_table() & equals("threshold", None)
     per_class = metrics.where(counted & F.col("class_label").isNotNull())
     wide = _pivot(per_class, ["class_label"], {name: (name, "value") for name in CLASS_METRICS})
-    largest = Fetched(wide, ["-support", "class_label"], MOST_CLASSES)
+    largest = Fetched(
+        wide.withColumn("occurs", F.col("support") > 0), ["-support", "class_label"], MOST_CLASSES
+    )
     labels = [row["class_label"] for row in largest.rows]
 
     cells = confusion.where(counted).select("actual", "predicted", "count")
@@ -65,7 +67,8 @@ def read_classes(metrics: DataFrame, confusion: DataFrame) -> Classes:
     wrong = cells.where((F.col("actual") != F.col("predicted")) & (F.col("count") > 0))
     mistakes = Fetched(wrong, ["-count", "actual", "predicted"], 1).rows
     matrix = [[counts.get((actual, predicted), 0.0) for predicted in labels] for actual in labels]
-    return Classes(largest.total(), largest.rows, matrix, mistakes[0] if mistakes else None)
+    occurring = largest.tally("occurs")[(True,)]
+    return Classes(largest.total(), occurring, largest.rows, matrix, mistakes[0] if mistakes else None)
 
 
 def read_checks(checks: DataFrame, runs: list[Record]) -> Checks:

@@ -41,6 +41,7 @@ class Classes:
     """The most frequent classes of a multiclass problem; `matrix[actual][predicted]` is in their order."""
 
     total: int
+    occurring: int  # the others are only declared or predicted
     largest: list[Record]
     matrix: list[list[float]]
     commonest_mistake: Record | None

@@ -100,7 +100,9 @@ def _mistakes(facts: Facts) -> Iterator[str]:
 def _multiclass(facts: Facts, classes: Classes) -> Iterator[str]:
     subject = "By weight, the model" if facts.is_weighted else "The model"
     sentence = f"{subject} got {percent(facts.card['accuracy'].value)} of rows right"
-    yield f"{sentence}, across {counted(classes.total, 'class', 'classes')}."
+    yield f"{sentence}, across {counted(classes.occurring, 'class', 'classes')}."
+    if absent := classes.total - classes.occurring:
+        yield f"{counted(absent, 'more class is', 'more classes are')} the label of no row."
     # Both of these may be one of several that tie.
     if mistake := classes.commonest_mistake:
         actual, predicted, count = shown(mistake["actual"]), shown(mistake["predicted"]), mistake["count"]

@@ -89,8 +89,8 @@ def _screen(facts: Facts) -> Group:
     for sentence in findings(facts):
         sentences.add_row("-", sentence)
     blocks.append(sentences)
-    if facts.slices.weakest:
-        blocks.append(_slices(facts))
+    if (slices := _slices(facts)).row_count:
+        blocks.append(slices)
     closing = list(_checks(facts))
     if facts.location:
         # On one line however long, so that it can be copied.
@@ -146,7 +146,8 @@ def _headlines(facts: Facts) -> Table:
 
 
 def _slices(facts: Facts) -> Table:
-    metric, weakest = facts.slices.metric, facts.slices.weakest[:_MOST_SLICES]
+    metric = facts.slices.metric
+    weakest = [row for row in facts.slices.weakest[:_MOST_SLICES] if row["value"] is not None]
     heading = f"Weakest slices ({len(weakest)} of {facts.slices.total:,})"
     table = _table(heading, "Rows", wording.title(metric), wording.interval_title(facts))
     for row in weakest:

@@ -114,7 +114,8 @@ def test_classes_come_largest_first(spark):
     assert summary.classes.matrix == [[2, 0, 0, 0], [0, 1, 0, 1], [0, 1, 0, 0], [0, 0, 0, 0]]
     assert summary.card["macro_f1"].value == pytest.approx(0.375)
     assert findings(summary) == [
-        "The model got 60.0% of rows right, across 4 classes.",
+        "The model got 60.0% of rows right, across 3 classes.",
+        "1 more class is the label of no row.",
         'No mistake is more common than taking "b" for "d" (1 row).',
         'No class has a lower recall than "c" (0.0%).',
     ]
