@@ -10,11 +10,13 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from spark_eval.lake.csv_layout import ENCODING_FIX, UNDECODED, Layout
+from spark_eval.lake.csv_preamble import NUMBER
 from spark_eval.lake.read_errors import QUOTE_FIX, refusal
+from spark_eval.predictions.numbers import AMBIGUOUS, NUMBER_FIX
 
 RAGGED = "_ragged"  # the raw text of a row whose number of fields is not the layout's width
+TABLES_FIX = "Save each table as a file of its own, with its header on top."
 _DECORATION = '[\\x00-\\x20"\ufeff]'
-_NUMBER = re.compile(r"[+-]?[\d.,]*\d(e[+-]?\d+)?%?", re.IGNORECASE)
 
 
 def cell(position: int) -> str:
@@ -36,12 +38,17 @@ def is_row(layout: Layout, files: Sequence[str], used: Sequence[int], options: M
     # Inside a lambda, the careful tests stay out of Spark's generated code. With them in it, the JVM
     # finds the method too long to compile, and every row takes several times as long.
     lines = F.array(_joined(cells, "chr(31)"))
-    careful = F.exists(lines, lambda line: _examine(line, garbled, file, layout, options))
+    careful = F.exists(lines, lambda line: _examine(line, garbled, file, layout, used, options))
     return F.when(ordinary, True).otherwise(careful)
 
 
 def _examine(
-    line: Column, garbled: Column, file: str | Column, layout: Layout, options: Mapping[str, str]
+    line: Column,
+    garbled: Column,
+    file: str | Column,
+    layout: Layout,
+    used: Sequence[int],
+    options: Mapping[str, str],
 ) -> Column:
     raw = F.col(RAGGED)
     field, separator = _field_pattern(layout.separator, options), re.escape(layout.separator)
@@ -55,6 +62,8 @@ def _examine(
     bare = F.regexp_replace(line, _DECORATION, "")
     is_blank = (bare == "") & ~too_long.eqNullSafe(True)
     above_data = {re.sub(_DECORATION, "", "".join(row[: layout.width])) for row in layout.above_data}
+    needed = F.array(*(F.lit(layout.names[position]) for position in used)).cast("array<string>")
+    is_other_header = F.lit(len(used) > 1) & (F.size(F.array_except(needed, F.split(line, "\x1f"))) == 0)
 
     def refuse(fault: str) -> Column:
         text = F.coalesce(raw, F.translate(line, "\x1f", layout.separator[0]))
@@ -66,6 +75,7 @@ def _examine(
     return (
         F.when(swallows, refuse(f"has a quote that is never closed. {QUOTE_FIX}"))
         .when(bare.isin(*above_data - {""}) | is_blank, False)
+        .when(is_other_header, refuse(f"is a second header, with other columns. {TABLES_FIX}"))
         .when(garbled, refuse(f"is not {options.get('encoding', 'UTF-8')} text. {ENCODING_FIX}"))
         .when(too_long, refuse(f"has more fields than {header} {quote_them}"))
         .when(too_short, refuse(f"has fewer fields than {header} {complete_it}"))
@@ -93,7 +103,17 @@ def _is_plainly_data(layout: Layout, used: Sequence[int]) -> Column:
     if position >= layout.width:
         return F.lit(False)
     above = {row[position].strip() for row in layout.above_data if position < len(row)}
-    return ~F.trim(cell(position)).isin("", *above)
+    return ~F.trim(cell(position)).isin("", *above, *layout.names)
+
+
+def unless_ambiguous(text: Column, name: str) -> Column:
+    """For a column of numbers in a file with decimal commas."""
+    fault = refusal(
+        f"The column {name!r} holds a number that may be a thousand or a fraction, since its file is written "
+        f"with decimal commas or semicolons. {NUMBER_FIX}",
+        value=text,
+    )
+    return F.when(text.contains(".") & text.rlike(AMBIGUOUS.replace("[.,]", "[.]")), fault).otherwise(text)
 
 
 def _field_pattern(separator: str, options: Mapping[str, str]) -> str:
@@ -113,5 +133,5 @@ def _row_pattern(layout: Layout) -> str:
     comma = "" if layout.separator == "," else ","
     number = rf" *+(?:[-+\d.%Ee{comma}]*+|NA) *+"
     row = (*layout.first_row, *[""] * layout.width)[: layout.width]
-    fields = [number if _NUMBER.fullmatch(value.strip()) else text for value in row]
+    fields = [number if NUMBER.fullmatch(value.strip()) else text for value in row]
     return rf"[\r\n]{separator.join(fields)}(?:[\r\n\x1f]|\z)"

@@ -7,13 +7,15 @@ from dataclasses import replace
 from functools import reduce
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
-from spark_eval.errors import Problems, SparkEvalError, suggestion
-from spark_eval.lake.csv_checks import RAGGED, cell, is_row
+from spark_eval.errors import Problems, SparkEvalError, listed, suggestion
+from spark_eval.lake.csv_checks import RAGGED, TABLES_FIX, cell, is_row, unless_ambiguous
 from spark_eval.lake.csv_layout import Layout, decode, find_layout
 from spark_eval.lake.read_errors import shown
 from spark_eval.lake.read_listing import Listing
+from spark_eval.lake.read_settings import require_setting
 from spark_eval.predictions.columns import folded, quoted
 
 # Above this size, it pays to find out whether several tasks can share a file.
@@ -22,15 +24,21 @@ _HEAD_BYTES = (4 << 10, 256 << 10)
 _ALIASES = {"delimiter": "sep", "charset": "encoding"}
 
 
-def read_csv(listing: Listing, columns: Sequence[str], mentioned: Collection[str]) -> DataFrame:
-    """`columns` identify the header. `mentioned` are the folded names that SQL expressions may use."""
+def read_csv(
+    listing: Listing, columns: Sequence[str], mentioned: Collection[str], keep_text: Collection[str]
+) -> DataFrame:
+    """`columns` identify the header. `mentioned` are the folded names that SQL expressions may use.
+
+    `keep_text` are the folded names of the columns that are not numbers, whatever they look like.
+    """
     options = {_ALIASES.get(key.lower(), key.lower()): value for key, value in listing.options.items()}
     if "sep" in options:
         options["sep"] = options["sep"].replace("\\t", "\t")
     if "encoding" in options:
         # Spark 4 otherwise knows little besides UTF-8 and Latin-1.
-        listing.spark.conf.set("spark.sql.legacy.javaCharsets", "true")
-    wanted = {folded(name) for name in columns} - {folded(key) for key in listing.partition_keys}
+        require_setting(listing.spark, "spark.sql.legacy.javaCharsets", "true")
+    keys = {folded(key) for key in listing.partition_keys}
+    wanted = {folded(name) for name in columns} - keys
     layouts, largest = _find_layouts(listing, wanted, options)
     groups: dict[Layout, list[str]] = defaultdict(list)
     for file, layout in layouts.items():
@@ -42,11 +50,19 @@ def read_csv(listing: Listing, columns: Sequence[str], mentioned: Collection[str
     frames = []
     for layout, files in groups.items():
         layout = replace(layout, above_data=frozenset().union(*(layouts[one].above_data for one in files)))
+        unsure = frozenset().union(*(layouts[one].unsure_points for one in files))
         if largest > SPLIT_BYTES and _splits(listing, layout, files, options):
             layout = replace(layout, line_end=None)
         used = [at for at, name in enumerate(layout.names) if folded(name) in needed]
         rows = _read_cells(listing, layout, files, options).where(is_row(layout, files, used, options))
-        frames.append(_named(rows, layout, spellings, listing.partition_keys, for_sql=bool(mentioned)))
+        frame = _named(rows, layout, spellings, listing.partition_keys, for_sql=bool(mentioned))
+        numbers = {folded(layout.names[at]) for at in unsure.intersection(used)}.difference(keep_text)
+        checked = {
+            name: unless_ambiguous(F.col(quoted(name)), name)
+            for name in frame.columns
+            if folded(name) in numbers - keys
+        }
+        frames.append(frame.withColumns(checked) if checked else frame)
     return reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), frames)
 
 
@@ -64,6 +80,12 @@ def _find_layouts(
                 layouts[file] = layout
             if len(head.content) == length and not (layout and layout.is_certain):
                 unsure.append(file)
+    for file, layout in layouts.items():
+        if layout.lost_row:
+            raise SparkEvalError(
+                f"{shown(file)} has rows above its header that look like data, such as "
+                f"{listed([layout.separator.join(layout.lost_row)])}. {TABLES_FIX}"
+            )
     blank = [shown(file) for file in listing.files if file not in layouts]
     if not layouts:
         raise SparkEvalError(f"There are no rows to read: {blank[0]} is empty. Export it again.")
@@ -85,7 +107,7 @@ def _require_once(groups: dict[Layout, list[str]], needed: set[str]) -> None:
             elif not counts[folded(name)]:
                 problems.append(
                     f"The header of {shown(files[0])} lacks the column {name!r}, which other files have. "
-                    + suggestion(name, filter(None, layout.names))
+                    f"{suggestion(name, filter(None, layout.names))} Give the column one name in all files."
                 )
     problems.raise_any()
 

@@ -9,7 +9,9 @@ from io import StringIO
 from typing import NamedTuple
 
 from spark_eval.errors import SparkEvalError
+from spark_eval.lake.csv_preamble import Cells, data_above, is_orange_header
 from spark_eval.predictions.columns import folded
+from spark_eval.predictions.numbers import AMBIGUOUS, DECIMAL_COMMA, DECIMAL_POINT
 
 ENCODING_FIX = (
     'Save it as UTF-8, or name its encoding in `options`, such as encoding = "windows-1252" or "UTF-16".'
@@ -18,8 +20,6 @@ UNDECODED = "\N{REPLACEMENT CHARACTER}"
 _SEPARATORS = (",", ";", "\t", "|")
 _STAND_IN = "\x1f"  # Python's reader takes one character, Spark's several
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-
-Cells = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Layout:
     above_data: frozenset[Cells] = field(compare=False)  # the titles and the header
     first_row: Cells = field(compare=False)
     is_certain: bool = field(compare=False)  # whether more of the file could change nothing
+    lost_row: Cells | None = field(compare=False)  # data above the header
+    unsure_points: frozenset[int] = field(compare=False)  # the columns in which 1.200 may be a thousand
 
     @property
     def named(self) -> int:
@@ -86,27 +88,59 @@ def find_layout(text: str, wanted: Collection[str], options: Mapping[str, str]) 
             if record.filled and (best is None or rank > best[0]):
                 best = rank, separator, records, at
             if matches == len(wanted) and record.filled > 1:
-                return _layout(separator, records, at, options, is_complete=True)
-    return None if best is None else _layout(*best[1:], options, is_complete=False)
+                return _layout(separator, records, at, wanted, options, is_complete=True)
+    return None if best is None else _layout(*best[1:], wanted, options, is_complete=False)
 
 
 def _layout(
-    separator: str, records: list[_Record], at: int, options: Mapping[str, str], *, is_complete: bool
+    separator: str,
+    records: list[_Record],
+    at: int,
+    wanted: Collection[str],
+    options: Mapping[str, str],
+    *,
+    is_complete: bool,
 ) -> Layout:
     names = tuple(cell.strip() for cell in records[at].cells)
     if options.get("header", "").lower() == "false":
         at, names = -1, tuple(f"_c{position}" for position in range(len(names)))
-    rows = [record for record in records[at + 1 :] if record.filled]
-    is_certain = is_complete and len(rows) > 1  # The last row may be cut off.
-    first_row = rows[0].cells if rows else names
+    titles = [record.cells for record in records[: max(at, 0)] if record.filled]
+    if at >= 0 and len(records) > at + 2 and is_orange_header(records[at + 1].cells, records[at + 2].cells):
+        at += 2
+    rows = [record.cells for record in records[at + 1 :] if record.filled]
+    is_certain = is_complete and len(rows) > 2  # The last row may be cut off.
+    first_row = rows[0] if rows else names
     fits = len(first_row) >= _up_to_last_name(names) and not "".join(first_row[len(names) :]).strip()
     width = len(first_row) if fits else len(names)
     ends = {record.line_end for record in records[:-1] or records} - {""}
     line_end = "\n" if "\r" not in ends else "\r" if len(ends) == 1 else None
     above_data = frozenset(record.cells for record in records[: at + 1] if record.filled)
     return Layout(
-        separator, options.get("linesep", line_end), names[:width], width, above_data, first_row, is_certain
+        separator,
+        options.get("linesep", line_end),
+        names[:width],
+        width,
+        above_data,
+        first_row,
+        is_certain,
+        data_above(titles, rows, wanted) if titles and is_complete else None,
+        _unsure_points(separator, rows, width),
     )
+
+
+def _unsure_points(separator: str, rows: list[Cells], width: int) -> frozenset[int]:
+    """In a file with decimal commas, the columns that show no decimal point of their own."""
+
+    def columns_with(mark: str, pattern: str) -> set[int]:
+        marked = ((at, cell.strip(" %")) for row in rows for at, cell in enumerate(row) if mark in cell)
+        return {at for at, cell in marked if re.match(pattern, cell) and not re.match(AMBIGUOUS, cell)}
+
+    has_comma = bool(columns_with(",", DECIMAL_COMMA))
+    if not has_comma and separator != ";":
+        return frozenset()
+    with_point = columns_with(".", DECIMAL_POINT)
+    # Spreadsheets use semicolons where the comma is the decimal mark.
+    return frozenset(range(width)) - with_point if has_comma or not with_point else frozenset()
 
 
 def _records(text: str, separator: str, options: Mapping[str, str]) -> Iterator[_Record]:

@@ -15,6 +15,9 @@ QUOTE_FIX = (
     'Close the quote, and write a quote inside a quoted field as "". '
     r"""If the file writes it as \", set escape = '\' in `options`."""
 )
+JSON_FIX = (
+    'Save one complete object per line, as UTF-8, as pandas does with to_json(orient="records", lines=True).'
+)
 
 _START, _VALUE, _END = "<spark_eval>", "<value>", "</spark_eval>"
 _SHOWN_CHARACTERS = 60
@@ -43,9 +46,10 @@ def shown(uri: str) -> str:
     return unquote(re.sub(rf"file:(//)?(?=/)|{MOUNT}\w+/-", "", uri))
 
 
-def refusal(*parts: str | Column, value: Column) -> Column:
+def refusal(*parts: str | Column, value: Column | None = None) -> Column:
     """An expression that stops the scan with a message, which quotes the start of `value` at its end."""
-    pieces = (_START, *parts, _VALUE, F.substring(value, 1, _SHOWN_CHARACTERS), _END)
+    quoted = () if value is None else (_VALUE, F.substring(value, 1, _SHOWN_CHARACTERS))
+    pieces = (_START, *parts, *quoted, _END)
     return F.raise_error(F.concat_ws("", *(F.lit(piece) for piece in pieces)))
 
 
@@ -69,11 +73,9 @@ def explain_read_errors(source: str = "given as input") -> Iterator[None]:
 
 def _explain(message: str, source: str) -> str | None:
     # A printed query plan holds the marks too, but with commas between the pieces.
-    if ours := re.search(f"{_START}(?!,)(.*?){_VALUE}(.*?){_END}", message, re.DOTALL):
-        return (
-            re.sub(rf"{_SCHEME}\S+", lambda uri: shown(uri[0]), ours[1])
-            + f" It reads {listed([ours[2].strip()])}."
-        )
+    if ours := re.search(f"{_START}(?!,)(.*?)(?:{_VALUE}(.*?))?{_END}", message, re.DOTALL):
+        value = "" if ours[2] is None else f" It reads {listed([ours[2].strip()])}."
+        return re.sub(rf"{_SCHEME}\S+", lambda uri: shown(uri[0]), ours[1]) + value
     if "UnicodeDecodeError: 'utf-8'" in message:
         return (
             f"A label, model or slice in {source} is not UTF-8 text. Decode it from its real encoding first."
@@ -85,9 +87,11 @@ def _explain(message: str, source: str) -> str | None:
             f"A quote is never closed in the file {file}, in or above line {int(quote[1]) + 1}. {QUOTE_FIX}"
         )
     if _BAD_JSON.search(message):
+        return f"A line of the file {file} is not a JSON object{_reason(message)}. {JSON_FIX}"
+    if unknown := re.search(r"(?:Illegal|Unsupported) Parquet type: ([\w (,)]*\))", message):
         return (
-            f"A line of the file {file} is not a JSON object{_reason(message)}. "
-            "Save one complete object per line, as UTF-8."
+            f"Spark cannot read the Parquet type {unknown[1]} in {file}. Write the column with another type, "
+            "such as float32 or timestamps in microseconds."
         )
     if "FILE_NOT_EXIST" in message or (named and _MISSING.search(message)):
         return f"The file {file} disappeared during the run. Run again when the input is no longer changing."
@@ -99,9 +103,9 @@ def _explain(message: str, source: str) -> str | None:
         )
     if named or re.search("Error reading from input|Unexpected end of input stream", message):
         return damaged(file, _reason(message))
-    if value := _BAD_VALUE.search(message):
+    if bad := _BAD_VALUE.search(message):
         return (
-            f"A row cannot be worked out: {_printable(value[1])}. Correct the row, or allow for it in "
+            f"A row cannot be worked out: {_printable(bad[1])}. Correct the row, or allow for it in "
             "`where`, `value` or `date_format`; try_cast and try_divide give NULL instead of failing."
         )
     return None

@@ -8,10 +8,9 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
-from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.types import StructType
+from pyspark.sql.types import StructField, StructType
 
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.lake.read_errors import MOUNT, damaged, explain_read_errors, shown
@@ -20,8 +19,14 @@ from spark_eval.lake.store_session import listing as while_listing
 from spark_eval.predictions.partitions import partition_of
 
 _NOTES = re.compile(r"/(readme[^/]*|[^/]*\.(md|pdf|html|png|log|ya?ml|toml))$", re.IGNORECASE)
-_THREADS = 8
+THREADS = 8
 _HEAD_LINES = 200
+_OWN_COLUMNS = 4  # of Spark's binaryFile format
+_NAME_THEM = (
+    "To read them all, set options = { recursiveFileLookup = true }; to read some, name them with a pattern "
+    "such as 'folder/*.csv'."
+)
+_STRAY_FIX = "Move the stray ones into a partition folder, or out of the table's folder."
 
 
 class Head(NamedTuple):
@@ -58,13 +63,20 @@ class Listing:
                 )
             return reader.load([literal(unquote(file)) for file in files], kind)
 
-    def refuse_empty_files(self) -> None:
-        """Spark skips a file of no bytes, but no Parquet writer that finished leaves one."""
-        filled = self.everything.select("_metadata.file_path").collect()
-        paths = {unquote(urlsplit(row[0]).path) for row in filled}
-        for file in self.files:
-            if unquote(urlsplit(file).path) not in paths:
-                raise SparkEvalError(damaged(shown(file), " (it is empty)"))
+    def load_with(self, partitions: list[StructField], kind: str, **options: Any) -> DataFrame:
+        """Read all files with the types that Spark finds, but for those of the `partitions`."""
+        frame = self.load(kind, **options)
+        given = {field.name: field for field in partitions}
+        schema = StructType([given.get(field.name, field) for field in frame.schema])
+        is_same = schema.simpleString() == frame.schema.simpleString()
+        return frame if is_same else self.load(kind, schema=schema, **options)
+
+    def hadoop_settings(self) -> Any:
+        """Not on Spark Connect."""
+        settings = self.spark._jsparkSession.sessionState().newHadoopConf()
+        for key, value in self.options.items():
+            settings.set(key, value)
+        return settings
 
     def heads(self, files: list[str], length: int) -> list[Head]:
         """About the first `length` bytes of each file. The rest is not read."""
@@ -74,17 +86,15 @@ class Listing:
             with explain_read_errors(shown(file)):
                 return read(file, length)
 
-        if len(files) <= _THREADS:
+        if len(files) <= THREADS:
             return list(map(head, files))
-        with ThreadPoolExecutor(_THREADS) as pool:
+        with ThreadPoolExecutor(THREADS) as pool:
             return list(pool.map(head, files))
 
     def _head_by_hadoop(self) -> Any:
         """A query per file would take some twenty times as long."""
         java: Any = self.spark._jvm
-        settings = self.spark._jsparkSession.sessionState().newHadoopConf()
-        for key, value in self.options.items():
-            settings.set(key, value)
+        settings = self.hadoop_settings()
         hadoop, commons = java.org.apache.hadoop, java.org.apache.commons.io
         codecs = hadoop.io.compress.CompressionCodecFactory(settings)
         to_path, bounded, to_bytes = (
@@ -112,6 +122,35 @@ class Listing:
         return Head(b"\n".join(row[0] for row in rows)[:length], rows[0][1] if rows else 0)
 
 
+def path_of(uri: str) -> str:
+    """Spark spells one file's URI in several ways."""
+    return unquote(urlsplit(uri).path)
+
+
+def refuse_empty_files(files: list[str], everything: DataFrame) -> None:
+    """Spark skips a file of no bytes, but no Parquet writer that finished leaves one."""
+    filled = {path_of(row[0]) for row in everything.select("_metadata.file_path").collect()}
+    for file in files:
+        if path_of(file) not in filled:
+            raise SparkEvalError(damaged(shown(file), " (it is empty)"))
+
+
+def refuse_empty_files_of_table(frame: DataFrame, table: str) -> None:
+    """Delta, Hudi and Iceberg know each file's size, and notice by themselves."""
+    spark = frame.sparkSession
+    described = spark.sql("DESCRIBE TABLE EXTENDED IDENTIFIER(:name)", {"name": table}).collect()
+    stored_as = [row[1].lower() for row in described if row[0] in ("Provider", "InputFormat")]
+    is_parquet = any("parquet" in name for name in stored_as)
+    if (stored_as and not is_parquet) or {"delta", "hudi", "iceberg"}.intersection(stored_as):
+        return
+    # A view does not say how its files are stored.
+    files = [file for file in frame.inputFiles() if is_parquet or file.endswith(".parquet")]
+    if folders := sorted({literal(unquote(file.rpartition("/")[0])) for file in files}):
+        with while_listing(spark):
+            everything = spark.read.load(folders, "binaryFile", recursiveFileLookup=True)
+        refuse_empty_files(files, everything)
+
+
 def exists(spark: SparkSession, pattern: str, options: dict[str, str]) -> bool:
     return _list(spark, pattern, options) is not None
 
@@ -132,21 +171,41 @@ def list_files(spark: SparkSession, path: str, options: dict[str, str]) -> Listi
     if not found and re.search(r"(^|/)[_.][^/]*\.\w+$", path):
         return list_files(spark, *_mounted(spark, path, options))
     files = sorted(file for file in found if len(found) == 1 or not _NOTES.search(file))
+    columns = everything.columns
+    is_one_file = len(found) == 1 and path_of(found[0]).endswith("/" + path.rsplit("/", 1)[-1])
+    # Spark's listing shows all subfolders if there are partitions, and otherwise none.
+    if not (is_one_file or is_streamed or len(columns) > _OWN_COLUMNS):
+        _refuse_subfolders(spark, path, pattern, options, found)
     if not files:
         raise SparkEvalError(
             f"There are no rows to read: {path!r} holds no data files. In a folder, Spark skips names that "
-            "start with _ or a dot, and subfolders that are not named like date=2027-01-31. "
-            "Name the files with a pattern such as 'folder/*/*.csv'."
+            "start with _ or a dot. Rename such a file, or name it by itself in `path`."
         )
-    columns = everything.columns
     by_keys = {tuple(key for key in partition_of(file) if key in columns): file for file in files}
     if len(by_keys) > 1:
         raise SparkEvalError(
             f"The files in {path!r} do not all lie in partition folders, so Spark would skip some: "
-            f"{listed(map(shown, by_keys.values()))}. Move the stray ones."
+            f"{listed(map(shown, by_keys.values()))}. {_STRAY_FIX}"
         )
     has_notes = len(files) < len(found)
     return Listing(spark, pattern, options, files, list(*by_keys), everything, has_notes, is_streamed)
+
+
+def files_below(spark: SparkSession, pattern: str, options: dict[str, str]) -> list[str]:
+    """The data files at any depth."""
+    below = _list(spark, pattern, options | {"recursiveFileLookup": "true"})
+    return [] if below is None else [file for file in below.inputFiles() if not _NOTES.search(file)]
+
+
+def _refuse_subfolders(
+    spark: SparkSession, path: str, pattern: str, options: dict[str, str], found: list[str]
+) -> None:
+    """A subfolder may hold more rows, or an old copy of the same ones."""
+    if skipped := set(files_below(spark, pattern, options)) - set(found):
+        raise SparkEvalError(
+            f"{path!r} has files in subfolders that are not named like date=2027-01-31, such as "
+            f"{shown(min(skipped))}, and Spark would skip them. {_NAME_THEM}"
+        )
 
 
 def _list(spark: SparkSession, pattern: str, options: dict[str, str]) -> DataFrame | None:
@@ -154,9 +213,13 @@ def _list(spark: SparkSession, pattern: str, options: dict[str, str]) -> DataFra
         with while_listing(spark):
             frame = spark.read.options(**options).load(pattern, "binaryFile")
             _ = frame.schema  # Spark Connect does not look until it is asked
-    except AnalysisException as error:
+    except Exception as error:
         if "PATH_NOT_FOUND" in str(error):
             return None
+        if re.search("Conflicting (directory structures|partition column names)", str(error)):
+            raise SparkEvalError(
+                f"The files in {pattern!r} do not all lie in partition folders of one table. {_STRAY_FIX}"
+            ) from None
         raise
     return frame
 

@@ -15,7 +15,14 @@ from spark_eval.lake.read_sql import Uses
 from spark_eval.predictions.columns import folded, quoted
 from spark_eval.predictions.dates import SAMPLE_ROWS, day_of_text, find_order, looks_like_date
 from spark_eval.predictions.labels import NOT_KNOWN
-from spark_eval.predictions.numbers import AMBIGUOUS, DECIMAL_COMMA, DECIMAL_POINT, read_numbers
+from spark_eval.predictions.numbers import (
+    AMBIGUOUS,
+    DECIMAL_COMMA,
+    DECIMAL_POINT,
+    GROUP_MARK,
+    GROUPED,
+    read_numbers,
+)
 from spark_eval.predictions.partitions import partition_values
 
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0", "1,0"), ("false", "f", "no", "n", "0", "0.0", "0,0")
@@ -148,7 +155,9 @@ def _number(name: str, sample: list[str]) -> Column:
     digits = f"""CASE
         WHEN {text} RLIKE r'{AMBIGUOUS.replace("[.,]", f"[{unsure}]")}' THEN NULL
         WHEN {body} RLIKE r'{DECIMAL_POINT}|(?i)^[+-]?inf(inity)?$' THEN replace({body}, ',', '')
-        WHEN {body} RLIKE r'{DECIMAL_COMMA}' THEN translate({body}, ',.', '.') END"""
+        WHEN {body} RLIKE r'{DECIMAL_COMMA}' THEN translate({body}, ',.', '.')
+        WHEN {body} RLIKE r'{GROUPED}' THEN replace(regexp_replace({body}, r'{GROUP_MARK}', ''), ',', '.')
+        END"""
     number = F.expr(f"try_cast(concat({digits}, if(endswith({text}, '%'), 'e-2', '')) AS DOUBLE)")
     return _or_refuse(number, name, "a number, without a lone thousands separator")
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
@@ -12,9 +11,13 @@ from spark_eval.errors import SparkEvalError, first_line
 from spark_eval.lake.csv_files import read_csv
 from spark_eval.lake.locations import Source
 from spark_eval.lake.read_errors import explain_read_errors, shown
-from spark_eval.lake.read_formats import FILE_FORMATS, format_of_files, table_format
-from spark_eval.lake.read_listing import Listing, list_files
+from spark_eval.lake.read_formats import FILE_FORMATS, format_of_files, refuse_files_of_a_table, table_format
+from spark_eval.lake.read_json import read_json
+from spark_eval.lake.read_listing import Listing, files_below, list_files, refuse_empty_files_of_table
+from spark_eval.lake.read_parquet import read_parquet
+from spark_eval.lake.read_settings import require_setting
 from spark_eval.lake.read_sql import Uses
+from spark_eval.lake.read_types import filter_rows, with_real_types
 from spark_eval.lake.secrets import redact
 from spark_eval.predictions.columns import folded
 from spark_eval.predictions.partitions import partition_values
@@ -59,8 +62,6 @@ def read_source(
     if not sql:
         return frame
 
-    from spark_eval.lake.read_types import filter_rows, with_real_types
-
     with explain_read_errors(name):
         if source.where:
             frame = filter_rows(frame, source.where, untyped)
@@ -76,7 +77,7 @@ def _forbid_skipping(spark: SparkSession, source: Source) -> None:
             )
         # Catalog tables heed the session alone, not the reader's options.
         if spark.conf.get(f"spark.sql.files.{setting}", "false") != "false":
-            spark.conf.set(f"spark.sql.files.{setting}", "false")
+            require_setting(spark, f"spark.sql.files.{setting}", "false")
 
 
 def _open(
@@ -84,7 +85,9 @@ def _open(
 ) -> tuple[DataFrame, list[str]]:
     """The frame, and those of its columns that are text only because their type is not known."""
     if source.table:
-        return spark.read.options(**source.options).table(source.table), []
+        frame = spark.read.options(**source.options).table(source.table)
+        refuse_empty_files_of_table(frame, source.table)
+        return frame, []
     kind = source.format and FILE_FORMATS.get(source.format.lower(), source.format)
     is_files = kind is None or kind in FILE_FORMATS.values()
     if source.path and is_files and (table := table_format(spark, source.path, source.options, kind)):
@@ -92,39 +95,46 @@ def _open(
     if not (source.path and is_files):
         return spark.read.options(**source.options).load(source.path, kind), []
 
-    listing = list_files(spark, source.path, _DEFAULTS | source.options)
-    kind = kind or format_of_files(listing)
+    try:
+        listing = list_files(spark, source.path, _DEFAULTS | source.options)
+        kind = kind or format_of_files(listing)
+    except SparkEvalError:
+        # A table's folders look untidy, but tidying them is the wrong advice.
+        refuse_files_of_a_table(spark, files_below(spark, source.path, source.options), source.options)
+        raise
     if kind == "csv":
-        frame = read_csv(listing, columns, mentioned)
+        frame = read_csv(listing, columns, mentioned, keep_text)
         return frame, frame.columns
-    if kind == "parquet" and (len(listing.files) > 1 or listing.partition_keys):
-        listing.refuse_empty_files()
-    options = _json_options(listing) if kind == "json" else {}
-    frame = listing.load(kind, **options)
+    partitions, retyped = _partition_fields(listing, keep_text)
+    if kind == "json":
+        frame = read_json(listing, columns, partitions)
+    else:
+        refuse_files_of_a_table(spark, listing.files, source.options)
+        if kind == "parquet":
+            frame = read_parquet(listing, {*map(folded, columns), *mentioned}, partitions)
+        else:
+            frame = listing.load_with(partitions, kind)
     if not frame.columns:
         raise SparkEvalError(f"There are no rows to read in {shown(listing.files[0])}. Export it again.")
-    retyped = [
-        key
-        for key in listing.partition_keys
-        if folded(key) in keep_text
-        and not all(map(_LOSSLESS.fullmatch, partition_values(listing.files, key)))
-    ]
-    if any(not isinstance(frame.schema[key].dataType, T.StringType) for key in retyped):
-        fields = [
-            T.StructField(one.name, T.StringType()) if one.name in retyped else one for one in frame.schema
-        ]
-        frame = listing.load(kind, schema=T.StructType(fields), **options)
     if kind == "json":
         # One "n/a" among its numbers makes a whole JSON field text.
         return frame, [field.name for field in frame.schema if isinstance(field.dataType, T.StringType)]
     return frame, retyped
 
 
-def _json_options(listing: Listing) -> dict[str, Any]:
-    """One object per line, or one array of objects per file."""
-    starts = [head.content.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] for head in listing.heads(listing.files, 64)]
-    # With multiLine, Spark would read only the first line of JSON Lines.
-    return {"mode": "FAILFAST"} | ({"multiLine": "true"} if set(starts) - {b""} == {b"["} else {})
+def _partition_fields(listing: Listing, keep_text: set[str]) -> tuple[list[T.StructField], list[str]]:
+    """The partition columns, and those of them that are text to keep their spelling."""
+    retyped = [
+        key
+        for key in listing.partition_keys
+        if folded(key) in keep_text
+        and not all(map(_LOSSLESS.fullmatch, partition_values(listing.files, key)))
+    ]
+    fields = [
+        T.StructField(key, T.StringType()) if key in retyped else listing.everything.schema[key]
+        for key in listing.partition_keys
+    ]
+    return fields, retyped
 
 
 def _not_opened(error: Exception, name: str) -> str | None:
@@ -139,7 +149,7 @@ def _not_opened(error: Exception, name: str) -> str | None:
             "add the reader's package with spark-submit --packages."
         )
     if isinstance(error, PySparkException) and "SparkException" not in type(error).__name__:
-        return f"Cannot read {name}: {first_line(error)}"
+        return f"Cannot read {name}: {first_line(error)} Check `format` and `options`."
     if scheme := re.search(r"No FileSystem for scheme \S+|Class \S+FileSystem not found", message):
         return f"Cannot read {name}: {scheme[0]}. Add its connector with spark-submit --packages."
     return None

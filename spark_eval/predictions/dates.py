@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from datetime import date
 from typing import Literal
 
 from pyspark.errors import PySparkException
@@ -17,6 +18,13 @@ Order = Literal["day first", "month first", "unknown"]
 
 SAMPLE_ROWS = 1000
 _SECONDS_PER_DAY = 86_400
+_PER_SECOND = {"epoch_seconds": 1, "epoch_millis": 10**3, "epoch_micros": 10**6, "epoch_nanos": 10**9}
+_LAST_SECOND = 253_402_214_400  # 9999-12-31
+_EXCEL_DAYS = (61, 2_958_465)  # from March 1900, before which Excel counts a day that never was
+DATE_FORMAT_FIX = (
+    "Set `date_format` to a pattern such as 'dd/MM/yy', to 'excel' for a spreadsheet's serial numbers, "
+    "or to 'epoch_seconds' or 'epoch_millis'"
+)
 
 # Every pattern here means the same to Java and to Python.
 _SECONDS = r"(?::[0-6]\d(?:[.,]\d+)?)?"
@@ -63,7 +71,9 @@ def day_column(
         return _day_of_instant(column, timezone)
     if isinstance(kind, T.IntegralType | T.DoubleType | T.DecimalType):
         if not date_format:
-            return _day_of_number(column)
+            return F.coalesce(_day_of_number(column), _day_of_any_epoch(column, timezone))
+        if date_format in ("excel", *_PER_SECOND):
+            return _day_by_count(column, date_format, timezone)
         column = F.regexp_replace(column.cast("decimal(38,18)").cast("string"), r"\.0+$", "")
     elif not isinstance(kind, TEXT_TYPES):
         raise SparkEvalError(
@@ -71,6 +81,8 @@ def day_column(
             "timestamp, text or a number such as 20270131: name another column, or cast this one."
         )
     text = F.trim(column)
+    if date_format and date_format in ("excel", *_PER_SECOND):
+        return _day_by_count(_number(text), date_format, timezone)
     if date_format:
         return _day_by_pattern(frame, text, date_format, timezone)
     fix = "Set `date_format` to 'dd/MM/yyyy' or 'MM/dd/yyyy', or save the dates as 2027-01-31."
@@ -135,6 +147,7 @@ def _day_of_any_form(text: Column, order: Order, timezone: str) -> Column:
         _day_of_iso(_rewritten(text, _CERTAIN + _BY_ORDER[order])),
         F.when(text.rlike(_ZONED), _day_of_instant(instant, timezone)),
         F.when(text.rlike(named), _day_of_iso(from_names)),
+        _day_of_any_epoch(_number(text), timezone),
     )
 
 
@@ -166,6 +179,33 @@ def _day_of_number(column: Column) -> Column:
     return F.when(plausible, F.when(month.between(1, 12), F.when(F.dayofmonth(date) == day, date)))
 
 
+def _number(text: Column) -> Column:
+    is_number = text.rlike(r"^-?\d{1,19}(?:[.,]\d+)?\z")
+    return F.when(is_number, F.translate(text, ",", ".").cast("decimal(38,18)"))
+
+
+def _day_of_any_epoch(number: Column, timezone: str) -> Column:
+    """From September 2001 on, the size tells the unit. Seconds end in 2033, short of yyyyMMddHH."""
+    spans = {
+        unit: (10**9 * size, (2 if size == 1 else 9) * 10**9 * size) for unit, size in _PER_SECOND.items()
+    }
+    seconds = [F.when(number.between(*span), _seconds(number, unit)) for unit, span in spans.items()]
+    return _day_of_instant(F.timestamp_seconds(F.coalesce(*seconds)), timezone)
+
+
+def _day_by_count(number: Column, unit: str, timezone: str) -> Column:
+    if unit == "excel":
+        days = F.when(number.between(*_EXCEL_DAYS), F.floor(number).cast("int"))
+        return F.date_add(F.lit(date(1899, 12, 30)), days)
+    is_real = (number / _PER_SECOND[unit]).between(0, _LAST_SECOND)
+    return _day_of_instant(F.timestamp_seconds(F.when(is_real, _seconds(number, unit))), timezone)
+
+
+def _seconds(number: Column, unit: str) -> Column:
+    # With `/`, the last nanosecond of a day would round up to the next day.
+    return F.call_function("div", F.floor(number), F.lit(_PER_SECOND[unit]))
+
+
 def _day_by_pattern(frame: DataFrame, text: Column, date_format: str, timezone: str) -> Column:
     letters = set(re.sub("'[^']*'", "", date_format))
     # Spark takes dd/mm/yyyy without complaint, and reads the month as minutes.
@@ -175,7 +215,8 @@ def _day_by_pattern(frame: DataFrame, text: Column, date_format: str, timezone: 
     if not is_complete or not _is_valid(frame, pattern):
         raise SparkEvalError(
             f"`date_format` {date_format!r} is not a pattern for dates. Write yyyy for the year, MM for "
-            "the month, dd for the day and HH:mm:ss for a time, as in 'dd/MM/yyyy'."
+            "the month, dd for the day and HH:mm:ss for a time, as in 'dd/MM/yyyy'. For dates that are "
+            f"counted, choose from {listed(['excel', *_PER_SECOND])}."
         )
     if not letters & set("HhKk"):
         text = F.regexp_replace(text, f"{_TIME}$", "")

@@ -17,6 +17,11 @@ DECIMAL_POINT = rf"^[+-]?((\d+\.?\d*|\.\d+){_EXPONENT}|\d{{1,3}}(,\d{{3}})+\.\d+
 DECIMAL_COMMA = rf"^[+-]?(\d*,\d+{_EXPONENT}|\d{{1,3}}(\.\d{{3}})+,\d+|\d{{1,3}}(\.\d{{3}}){{2,}})$"
 # 1,234 and 1.234 are a thousand or a fraction; only the rest of the column can tell.
 AMBIGUOUS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+GROUP_MARK = (
+    "[ \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\\x27\N{RIGHT SINGLE QUOTATION MARK}]"
+)
+GROUPED = rf"^[+-]?[1-9]\d{{0,2}}({GROUP_MARK}\d{{3}})+([.,]\d+)?$"  # as in 1 250,5
+NUMBER_FIX = "Save the numbers with a decimal point and no thousands separator."
 _SPECIAL = r"(?i)^[+-]?(nan|inf|infinity)$"
 
 
@@ -56,6 +61,8 @@ def _read_formatted(column: pa.Array) -> Numbers:
     text = pc.utf8_trim_whitespace(pc.replace_substring(column, "\N{MINUS SIGN}", "-"))
     percent = pc.ends_with(text, "%")
     text = pc.if_else(percent, pc.utf8_trim_whitespace(pc.utf8_slice_codeunits(text, 0, -1)), text)
+    if pc.any(grouped := pc.match_substring_regex(text, GROUPED)).as_py():
+        text = pc.if_else(grouped, pc.replace_substring_regex(text, GROUP_MARK, ""), text)
     point = pc.match_substring_regex(text, f"{DECIMAL_POINT}|{_SPECIAL}")
     comma = pc.match_substring_regex(text, DECIMAL_COMMA)
     from_comma = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
@@ -71,11 +78,12 @@ def _read_formatted(column: pa.Array) -> Numbers:
     return Numbers(np.where(unshifted, values / 100, values), styles)
 
 
-def ambiguous_example(styles: dict[str, str]) -> str | None:
+def ambiguous_example(styles: dict[str, str], *, comma_elsewhere: bool = False) -> str | None:
     """A value of the column that may be a thousand or a fraction, given how the others are written."""
     if "unsure comma" in styles and ("comma" not in styles or "point" in styles):
         return styles["unsure comma"]
-    return styles.get("unsure point") if "comma" in styles and "point" not in styles else None
+    has_comma = comma_elsewhere or "comma" in styles
+    return styles.get("unsure point") if has_comma and "point" not in styles else None
 
 
 def require_clear_numbers(seen: Iterable[dict[tuple[str, str], str]]) -> None:
@@ -84,9 +92,9 @@ def require_clear_numbers(seen: Iterable[dict[tuple[str, str], str]]) -> None:
     for styles in seen:
         for (subject, style), text in styles.items():
             by_subject[subject][style] = text
+    has_comma = any("comma" in styles for styles in by_subject.values())
     Problems(
-        f"The {subject} holds {listed([example])}, which may be a thousand or a fraction. "
-        "Save the numbers with a decimal point and no thousands separator."
+        f"The {subject} holds {listed([example])}, which may be a thousand or a fraction. {NUMBER_FIX}"
         for subject, styles in by_subject.items()
-        if (example := ambiguous_example(styles))
+        if (example := ambiguous_example(styles, comma_elsewhere=has_comma))
     ).raise_any()

@@ -10,6 +10,7 @@ import pytest
 
 from spark_eval import SparkEvalError
 from spark_eval.lake import csv_files
+from spark_eval.lake.csv_layout import find_layout
 from spark_eval.lake.locations import Source
 from spark_eval.lake.reading import read_source
 
@@ -39,6 +40,8 @@ SAME = {
     "trailing separator on rows": "id,y,s\n007,1,0.9,\nNA,0,0.2,,\nc,,0.5\n",
     "trailing separator on header": "id,y,s,\n007,1,0.9\nNA,0,0.2,\nc,,0.5\n",
     "case and spaces": ' ID , Y ," S "\n 007 , 1 , 0.9 \n" NA ", "0" ,0.2\t\nc, ,0.5\n',
+    "Orange": CLEAN.replace("s\n", "s\nstring,0 1,continuous\nmeta,class,\n"),
+    "Orange without roles": CLEAN.replace("s\n", "s\nd,discrete,c\n,,\n").replace(",", "\t"),
     "repeated header": CLEAN.replace("c,", "id,y,s\nc,"),
     "idle columns named alike": "x,id,x,y,s\n1,007,2,1,0.9\n1,NA,2,0,0.2\n1,c,2,,0.5\n",
     "other separators in a name": '"a;b;c;d|e",id,y,s\n,007,1,0.9\n,NA,0,0.2\n,c,,0.5\n',
@@ -144,6 +147,37 @@ def test_names_are_data(spark, save):
     names = ["is churn", "model.v2", "a`b", "it's", "_ragged", "_cell_0", "_metadata", "s"]
     frame = read_source(spark, Source(path=str(save(",".join(names) + "\n1,2,3,4,5,6,7,8\n"))), names[:2])
     assert frame.first().asDict() == dict(zip(names, "12345678", strict=True))
+
+
+@pytest.mark.parametrize(
+    ("text", "lost"),
+    [
+        ("y,score\n1,0.9\n0,0.2\ny,p\n1,0.7\n", ("1", "0.9")),
+        ("yes,0.9\ny,p\nno,0.7\n", ("yes", "0.9")),
+        ("y,guess\ncat,dog\ny,p\nant,cat\n", ("cat", "dog")),
+        ("y,guess\ncat,dog\nbee,cow\ny,p\nant,ant\n", ("cat", "dog")),
+        ("id;truth;s\na;1;0,9\n\ny,p\n1,0.7\n", ("a;1;0", "9")),
+        ("Churn model, January\nRows,2\nExported,2027-01-31\ny,p\n1,0.7\n0,0.1\n", None),
+        ("Report 2027\n# 1,2\ny,p\ncat,dog\n", None),
+    ],
+)
+def test_data_above_the_header_is_told_from_titles(text, lost):
+    assert find_layout(text, {"y", "p"}, {}).lost_row == lost
+
+
+@pytest.mark.parametrize(
+    "rows", ["time,string\ntext,time", "first class,c\nd,m", "1,0.5\nclass,meta", "d,d\nc,m"]
+)
+def test_data_is_not_taken_for_oranges_header(rows):
+    assert find_layout(f"y,p\n{rows}\n", {"y", "p"}, {}).above_data == {("y", "p")}
+
+
+@pytest.mark.parametrize(
+    ("text", "unsure"),
+    [("p;w\n0,9;1.200", True), ("p;w\na;1.200", True), ("p;w\n0.9;1.200", False), ("p,w\na,1.200", False)],
+)
+def test_where_a_point_may_mark_thousands(text, unsure):
+    assert (1 in find_layout(text, {"p", "w"}, {}).unsure_points) == unsure
 
 
 MANY = "x,1,0.5\n" * 3000

@@ -84,6 +84,21 @@ def test_numbers(days):
     assert days(["20270131"], "decimal(8,0)") == [JAN_31]
 
 
+@pytest.mark.usefixtures("any_session")
+def test_counted_dates(days):
+    midnight = 1_801_440_000  # the start of 1 February 2027
+    counts = [str(midnight * 1000**power - 1) for power in range(4)]
+    for kind in ("long", "string"):
+        assert days([*counts, "2027013123", "202701312359"], kind) == [JAN_31] * 4 + [None] * 2
+    assert days([counts[1]], "double", timezone="Asia/Tokyo") == [FEB_1]
+    assert days(["86400", "-1", counts[3]], "long", date_format="epoch_seconds") == [
+        date(1970, 1, 2),
+        None,
+        None,
+    ]
+    assert days(["46418", "46418,99", "60", "9" * 19, "x"], date_format="excel") == [JAN_31] * 2 + [None] * 3
+
+
 def test_one_telling_date_settles_the_order(spark, days):
     assert days(["01/02/2027", "31/01/2027", "2-2-2027"]) == [FEB_1, JAN_31, FEB_2]
     assert days(["2/1/2027 1:30 PM", "1/31/2027 11:30 PM"]) == [FEB_1, JAN_31]

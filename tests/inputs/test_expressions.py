@@ -56,10 +56,13 @@ def test_numbers_are_read_as_scores_are(save, read):
         "\N{MINUS SIGN}3",
         "+.5",
         "-inf",
+        *[f"1{mark}250,5" for mark in " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"],
+        "-1'250'000.5",
     ]
-    path = save("id;x\n" + "".join(f"{at};{text}\n" for at, text in enumerate(texts)))
+    path = save("id;x\n" + "".join(f"{at:02};{text}\n" for at, text in enumerate(texts)))
     expected = [0.45, 0.45, 0.701, 0.45, 0.45, 1234.5, 1234.5, -3, 0.5, float("-inf")]
-    assert [row[1] for row in read(path, ["id"], select=["id", "x"])] == expected
+    expected += [1250.5, 1250.5, 1250.5, -1_250_000.5]
+    assert [row[1] for row in read(path, ["id"], select=["id", "x"], text=["id"])] == expected
     assert list(read_numbers(pa.array(texts)).values) == expected
 
 

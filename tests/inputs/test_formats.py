@@ -29,6 +29,7 @@ FILES = {
     "preds.ndjson.gz": gzip.compress(LINES.encode()),
     "windows.json": "\ufeff" + LINES.replace("\n", "\r\n\r\n"),
     "array.json": json.dumps(RECORDS, indent=2),
+    "records.json": json.dumps([record | {"note": "}{ ]["} for record in RECORDS]),
     "_preds.jsonl": LINES,
     "preds[1].PARQUET": PARQUET,
     "_preds.parquet": PARQUET,
@@ -97,9 +98,10 @@ def test_one_flipped_byte_is_noticed(spark, save, read, tmp_path):
         read(save(content, "bad.parquet"), ["s"])
 
 
-def test_damaged_file_of_a_catalog_table(spark, save, read, session_setting):
+@pytest.mark.parametrize("content", [b"PAR1 and no more", b""])
+def test_damaged_file_of_a_catalog_table(content, spark, save, read, session_setting):
     save(PARQUET, "t/good.parquet")
-    folder = save(b"PAR1 and no more", "t/bad.parquet").parent
+    folder = save(content, "t/bad.parquet").parent
     spark.sql(f"CREATE TABLE inputs_damaged (id STRING, y LONG, s DOUBLE) USING parquet LOCATION '{folder}'")
     try:
         with (
@@ -107,6 +109,9 @@ def test_damaged_file_of_a_catalog_table(spark, save, read, session_setting):
             pytest.raises(SparkEvalError, match=r"bad\.parquet is damaged"),
         ):
             read(None, table="inputs_damaged")
+        (folder / "bad.parquet").unlink()
+        spark.catalog.refreshTable("inputs_damaged")
+        assert read(None, table="inputs_damaged") == ROWS
     finally:
         spark.sql("DROP TABLE inputs_damaged")
 
@@ -123,13 +128,14 @@ def test_file_that_disappears(spark, save, session_setting):
 
 OTHER_TYPES = encoded(pq.write_table, [{"id": "a", "y": "yes", "s": 0.5}])
 DELTA = {"t/_delta_log/0.json": "{}", "t/d=1/a.parquet": PARQUET}
+HUDI = {"t/.hoodie/hoodie.properties": "hoodie.table.name=t", "t/2027/01/a.parquet": PARQUET}
 REFUSED = {
     "missing path": ({}, "t", {}, "does not exist"),
     "only hidden files": ({"t/_SUCCESS": ""}, "t", {}, "no rows.*holds no data files"),
     "workbook": ({"t.xlsx": b"PK\x03\x04"}, "t.xlsx", {}, "workbook.*CSV"),
     "several formats": ({"t/a.csv": "y\n1\n", "t/b.parquet": PARQUET}, "t", {}, "several formats"),
     "stray file": ({"t/a.parquet": PARQUET, "t/d=1/b.parquet": PARQUET}, "t", {}, "partition folders"),
-    "types differ": ({"t/a.pq": PARQUET, "t/b.pq": OTHER_TYPES}, "t", {}, r"b\.pq, the column 'y'"),
+    "types differ": ({"t/a.pq": PARQUET, "t/b.pq": OTHER_TYPES}, "t", {}, r"a\.pq, the column 'y'.*b\.pq"),
     "empty Parquet": ({"t.parquet": b""}, "t.parquet", {}, r"t\.parquet is damaged"),
     "broken JSON": (
         {"t.jsonl": LINES + '{"id": "c", "y"\n'},
@@ -142,6 +148,15 @@ REFUSED = {
     "Delta without its package": (DELTA, "t", {}, "'delta'.*--packages"),
     "Delta as Parquet": (DELTA, "t", {"format": "parquet"}, "Delta table"),
     "part of a Delta table": (DELTA, "t/d=1", {}, "Delta table"),
+    "a Delta table per day": (
+        {"t/d=1/_delta_log/0.json": "{}", "t/d=1/a.pq": PARQUET},
+        "t",
+        {},
+        "d=1' is a Delta",
+    ),
+    "odd name": ({"t, [1]/_delta_log/0.json": "{}", "t, [1]/a.pq": PARQUET}, "t*/a.pq", {}, "Delta table"),
+    "part of a Hudi table": (HUDI, "t/2027/01", {}, 'Hudi table.*format = "hudi"'),
+    "pattern for a Hudi table": (HUDI, "t*", {}, 'Hudi table.*format = "hudi"'),
     "unknown format": ({"t": PARQUET}, "t", {"format": "parket"}, "no reader for the format 'parket'"),
     "skipping": ({"t": PARQUET}, "t", {"options": {"ignorecorruptfiles": "true"}}, "leave rows out"),
     "missing table": ({}, None, {"table": "nowhere"}, "table 'nowhere' does not exist"),
