@@ -8,6 +8,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
+from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructField, StructType
@@ -138,7 +139,11 @@ def refuse_empty_files(files: list[str], everything: DataFrame) -> None:
 def refuse_empty_files_of_table(frame: DataFrame, table: str) -> None:
     """Delta, Hudi and Iceberg know each file's size, and notice by themselves."""
     spark = frame.sparkSession
-    described = spark.sql("DESCRIBE TABLE EXTENDED IDENTIFIER(:name)", {"name": table}).collect()
+    try:
+        # Spark has parsed `table` as a name by now. Parameters fail under Iceberg's and Delta's parsers.
+        described = spark.sql(f"DESCRIBE TABLE EXTENDED {table}").collect()
+    except AnalysisException:
+        described = []  # such as parquet.`folder`
     stored_as = [row[1].lower() for row in described if row[0] in ("Provider", "InputFormat")]
     is_parquet = any("parquet" in name for name in stored_as)
     if (stored_as and not is_parquet) or {"delta", "hudi", "iceberg"}.intersection(stored_as):

@@ -1,6 +1,7 @@
 """Real Delta, Iceberg and Hive tables, and S3, as input."""
 
 from datetime import date
+from urllib.request import Request, urlopen
 
 import pandas as pd
 import pytest
@@ -74,13 +75,13 @@ def test_an_empty_file_in_a_hive_table(spark, tmp_path):
     assert labels(spark, table="reading_hive") == [1]
 
 
-def test_pandas_files_on_s3(spark, tmp_path):
-    pd.DataFrame({"y": [1], "t": pd.to_datetime(["2027-01-31"])}).to_parquet(tmp_path / "a.parquet")
-    path = spark._jvm.org.apache.hadoop.fs.Path
-    target = path(f"s3a://{BUCKET}/reading/d=1/a.parquet")
-    system = target.getFileSystem(spark._jsc.hadoopConfiguration())
-    system.copyFromLocalFile(path(f"file:{tmp_path}/a.parquet"), target)
+def test_pandas_files_on_s3(spark, s3):
+    def upload(key, content):
+        url = f"{s3['spark.hadoop.fs.s3a.endpoint']}/{BUCKET}/reading/{key}"
+        urlopen(Request(url, content, {"Content-Type": "application/octet-stream"}, method="PUT")).close()
+
+    upload("d=1/a.parquet", pd.DataFrame({"y": [1], "t": pd.to_datetime(["2027-01-31"])}).to_parquet())
     assert labels(spark, path=f"s3a://{BUCKET}/reading") == [1]
-    system.create(path(f"s3a://{BUCKET}/reading/_delta_log/0.json")).close()
+    upload("_delta_log/0.json", b"{}")
     with pytest.raises(SparkEvalError, match="Delta table"):
         labels(spark, path=f"s3a://{BUCKET}/read*")
