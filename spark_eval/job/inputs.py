@@ -65,12 +65,13 @@ def _read_scores(spark: SparkSession, config: Config) -> DataFrame:
     keys = config.labels.keys if config.labels else ()
     columns = [name for name in options.columns if not (config.labels and name == options.label)]
     sliced = [column for key in options.slices for column in key]
+    classes = (options.label, options.prediction)
     return read_source(
         spark,
         config.input,
         list(dict.fromkeys([*columns, *keys])),
         expressions=list(options.value.expressions.values()) if options.value else (),
-        text_columns=[name for name in (*sliced, *options.id, *keys, options.model, options.label) if name],
+        text_columns=[name for name in (*sliced, *options.id, *keys, options.model, *classes) if name],
     )
 
 

@@ -14,6 +14,7 @@ from spark_eval.options import Options
 from spark_eval.predictions.census import Cause, Census, UnitCensus
 from spark_eval.predictions.chunks import UNDECLARED
 from spark_eval.predictions.classes import UnitClasses, too_many_classes, unit_classes
+from spark_eval.predictions.dates import DATE_FORMAT_FIX
 from spark_eval.predictions.layout import Layout, Unit
 from spark_eval.predictions.numbers import require_clear_numbers
 from spark_eval.tables import CROSS_SEPARATOR
@@ -168,7 +169,7 @@ def _invalid_message(census: UnitCensus, out_of: int) -> str:
     if any(cause == UNDECLARED for _, cause in census.causes):
         fix = "List every label in `classes` (in slot order) or `negative_labels`, correct these rows"
     elif any(subject.startswith("date") for subject, _ in census.examples):
-        fix = "Set `date_format`, correct these rows"
+        fix = f"{DATE_FORMAT_FIX}; correct these rows"
     return (
         f"{census.rows['rows_invalid']:,} of {out_of:,} rows are invalid: {_causes(census)}. "
         f"{fix}, or raise `max_invalid_fraction` to leave them out."

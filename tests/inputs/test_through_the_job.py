@@ -54,7 +54,7 @@ LABEL_FILE = 'Outcomes\n\n""|"Y"|"ID"|\n1| yes|a|\n2|FALSE|b|\n3|1.0|c|\n4|No|d|
 
 def typed_parquet():
     columns = {
-        "day": pa.array([datetime(2027, 1, 31, 23, 30, tzinfo=UTC)] * 5),
+        "day": pa.array([datetime(2027, 1, 31, 23, 30, tzinfo=UTC)] * 5, pa.timestamp("ns", "UTC")),
         "store": ["007", "007", "NA", "NA", "NA"],
         "clv": [Decimal(text) for text in ("100", "50.5", "200", "80", "10")],
         "y": [True, False, True, False, None],
@@ -142,6 +142,15 @@ def test_refused_with_a_message(form, spark, tmp_path, capsys):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_spreadsheets_serial_dates(spark, clean, tmp_path, capsys):
+    files = {"preds.csv": CLEAN.replace("2027-01-31", "46418")}
+    assert run(tmp_path, files) == 2
+    assert re.search("'46418'.*`date_format`.*'excel'", " ".join(capsys.readouterr().err.split()))
+    assert run(tmp_path, files, "--date-format", "excel") == 0
+    assert whole_table_metrics(tmp_path) == whole_table_metrics(clean)
+    assert [path.name for path in tmp_path.glob("out/metrics/*/eval_date=*")] == ["eval_date=2027-01-31"]
+
+
 def test_the_manuals_example(spark, tmp_path, monkeypatch):
     export, command = (re.search(rf"```{kind}\n(.*?)```", PAGE, re.S)[1] for kind in ("csv", "sh"))
     monkeypatch.chdir(tmp_path)
@@ -163,6 +172,6 @@ def test_the_manuals_dates(spark):
 
 def test_the_manuals_options_and_limits():
     snippets = re.findall(r"`(options = \{.*?\})`", PAGE)
-    assert len([load(Source, {"path": "x", **tomllib.loads(snippet)}) for snippet in snippets]) == 4
+    assert len([load(Source, {"path": "x", **tomllib.loads(snippet)}) for snippet in snippets]) == 5
     limits = dict(re.findall(r"^\| `(max_\w+)` \| ([\d,]+)", PAGE, re.M))
     assert limits == {name: f"{getattr(Options, name):,}" for name in ("max_slice_values", "max_classes")}
