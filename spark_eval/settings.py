@@ -30,7 +30,7 @@ def load(kind: type[T], given: Mapping[str, Any], section: str = "") -> T:
     Rules that span settings go in the class's `conflicts()` method, which yields messages.
     """
     where = f" in [{section}]" if section else ""
-    declared = {item.name: item for item in fields(kind)}  # type: ignore[arg-type]
+    declared = {item.name: item for item in fields(kind) if item.metadata}  # type: ignore[arg-type]
     problems = Problems()
     values = {}
     for key, value in given.items():

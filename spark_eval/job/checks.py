@@ -4,103 +4,60 @@ import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
 from functools import reduce
-from statistics import fmean
 from typing import Any, NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from spark_eval.job.baselines import Baselines
 from spark_eval.job.config import EVERY_MODEL, Check, Config
-from spark_eval.metrics.catalog import METRICS, OPTIMA
+from spark_eval.job.figures import Figure, Slice, breaks
 from spark_eval.predictions.labels import LabelKeys
 from spark_eval.tables import WHOLE_TABLE
-
-# A figure that is exactly at its limit must not fail on the last bit of a sum.
-_ROUNDING = 1e-12
-
-Slice = tuple[date, str | None, str, str | None]
-
-
-class Figure(NamedTuple):
-    """A row of `metrics`."""
-
-    eval_date: date
-    model: str | None
-    slice_key: str
-    slice_value: str | None
-    metric: str
-    class_label: str | None
-    average: str | None
-    threshold: float | None
-    value: float | None
-
-    @property
-    def slice(self) -> Slice:
-        return self.eval_date, self.model, self.slice_key, self.slice_value
-
-    @property
-    def series(self) -> tuple[object, ...]:
-        """What is the same for this figure on every date."""
-        # An optimum's threshold is part of its answer.
-        threshold = None if self.metric in OPTIMA else self.threshold
-        return (
-            self.model,
-            self.slice_key,
-            self.slice_value,
-            self.metric,
-            self.class_label,
-            self.average,
-            threshold,
-        )
-
 
 Outcome = dict[str, Any]
 
 
-def run_checks(
-    config: Config, metrics: DataFrame, dates: Sequence[date], champion: str, history: "History"
-) -> list[Outcome]:
-    """The rows of the `checks` table."""
-    if not config.checks:
-        return []
-    figures = _collect(metrics, _concerning(config.checks, "rows"))
-    timeline = sorted({*history.dates, *dates})
-    values = {(figure.series, figure.eval_date): figure.value for figure in figures}
-    values |= {
-        (old.series, old.eval_date): old.value for old in history.figures(config.checks, timeline, dates)
-    }
-    # A `model` column has no champion: testing only one of its models would let the others pass unseen.
-    default_model = EVERY_MODEL if config.evaluate.model else champion
-    key_of = LabelKeys([*config.evaluate.classes, *config.evaluate.class_scores])
-    outcomes: list[Outcome] = []
-    for check in config.checks:
-        windows = {day: _previous(timeline, day, check.window) for day in dates}
-        for figure, rows in _tested(check, check.model or default_model, figures, dates, key_of):
-            earlier = [values.get((figure.series, day)) for day in windows[figure.eval_date]]
-            known = [value for value in earlier if value is not None]
-            outcomes += _judged(check, figure, rows, fmean(known) if known else None)
-    return outcomes
-
-
 class History(NamedTuple):
-    """What is stored: the complete dates and their metrics."""
+    """What is stored: the complete dates, and their metrics."""
 
     dates: Sequence[date]
     read_metrics: Callable[[], DataFrame] | None
-
-    def figures(self, checks: Sequence[Check], timeline: Sequence[date], new: Sequence[date]) -> list[Figure]:
-        """The stored figures that the baselines of the `new` dates need, but not their own."""
-        drops = [check for check in checks if check.max_drop is not None]
-        window = max((check.window for check in drops), default=0)
-        needed = {earlier for day in new for earlier in _previous(timeline, day, window)} - set(new)
-        if self.read_metrics is None or not needed:
-            return []
-        return _collect(self.read_metrics(), F.col("eval_date").isin(sorted(needed)) & _concerning(drops))
+    champions: Mapping[date, str] = {}  # the first score column of each
 
 
-def _previous(timeline: Sequence[date], day: date, window: int) -> Sequence[date]:
-    position = timeline.index(day)
-    return timeline[max(0, position - window) : position]
+def run_checks(
+    config: Config,
+    metrics: DataFrame | None,
+    dates: Sequence[date],
+    champion: str,
+    history: History,
+    again: Sequence[date] = (),
+) -> list[Outcome]:
+    """The rows of `checks`: for `dates`, which `metrics` holds, and for the stored dates `again`."""
+    if not config.checks:
+        return []
+    concerning, judged = _concerning(config.checks, "rows"), sorted({*dates, *again})
+    figures = [] if metrics is None else _collect(metrics, concerning)
+    needed = set(again)
+    if config.has_baselines:
+        needed |= {day for day in history.dates if day < judged[-1]} - set(dates)
+    if needed and history.read_metrics:
+        figures += _collect(history.read_metrics(), F.col("eval_date").isin(sorted(needed)) & concerning)
+    # A `model` column has no champion: testing only one of its models would let the others pass unseen.
+    champions = {} if config.evaluate.model else {**history.champions, **dict.fromkeys(dates, champion)}
+    key_of = LabelKeys([*config.evaluate.classes, *config.evaluate.class_scores])
+    by_date: dict[date, list[Figure]] = {day: [] for day in judged}
+    for figure in figures:
+        by_date.get(figure.eval_date, []).append(figure)
+    outcomes: list[Outcome] = []
+    for check in config.checks:
+        baselines = None if check.max_drop is None else Baselines(check, figures, champions)
+        for day, own in by_date.items():
+            model = check.model or champions.get(day, EVERY_MODEL)
+            for figure, rows in _tested(check, model, own, day, key_of):
+                outcomes += _judged(check, figure, rows, baselines.of(figure) if baselines else None)
+    return outcomes
 
 
 def _concerning(checks: Sequence[Check], *also: str) -> Column:
@@ -118,7 +75,7 @@ def _collect(metrics: DataFrame, wanted: Column) -> list[Figure]:
 
 
 def _tested(
-    check: Check, model: str, figures: Sequence[Figure], dates: Sequence[date], key_of: LabelKeys
+    check: Check, model: str, figures: Sequence[Figure], day: date, key_of: LabelKeys
 ) -> Iterator[tuple[Figure, float | None]]:
     """Each figure that the check tests, with its slice's rows. One that is missing comes with no value."""
     in_scope = [
@@ -148,7 +105,7 @@ def _tested(
         for figure in matches.get(place) or [missing(place)]:
             yield figure, size.value
     slice_value = WHOLE_TABLE if check.slice_key == WHOLE_TABLE else check.slice_value
-    for day in sorted(set(dates) - {size.eval_date for size in sizes.values()}):
+    if not sizes:
         yield missing((day, model, check.slice_key, slice_value)), None
 
 
@@ -159,22 +116,12 @@ def _judged(check: Check, figure: Figure, rows: float | None, baseline: float | 
             status = "skipped"
         elif figure.value is None:
             status = missed
-        elif (excess := _excess(check, rule, figure.value, baseline)) is None:
+        elif rule == "max_drop" and baseline is None:
             status = "skipped"
         else:
-            status = "passed" if excess <= _ROUNDING * abs(figure.value) else missed
+            status = missed if breaks(check, rule, figure.value, baseline or 0.0) else "passed"
         verdict = {"check": check.name, "rule": rule, "limit": limit, "status": status}
         yield figure._asdict() | verdict | {"baseline": baseline if rule == "max_drop" else None}
-
-
-def _excess(check: Check, rule: str, value: float, baseline: float | None) -> float | None:
-    """How far the value is beyond the rule's limit."""
-    limit = check.rules[rule]
-    if rule != "max_drop":
-        return limit - value if rule == "min" else value - limit
-    if baseline is None:
-        return None
-    return (baseline - value if METRICS[check.metric].better == "higher" else value - baseline) - limit
 
 
 def describe(outcome: Mapping[str, Any]) -> str:

@@ -43,31 +43,33 @@ def session_for(
 def run(config: Config, selection: Selection, files: Files, console: Console, *, check_only: bool) -> int:
     files.require_libraries()
     with session_for(config.sources, config.output, console) as spark:
-        from spark_eval.job.run import Run, execute, prepare
+        from spark_eval.job.run import Run
         from spark_eval.lake.reading import explain_read_errors
         from spark_eval.lake.store import Store
         from spark_eval.report.terminal import progress
 
         store = Store(spark, config.output) if config.output else None
+        done = Run(spark, config, selection, store)
         if check_only:
             with explain_read_errors():
-                prepare(spark, config, selection, store, last_step=True)
+                done.prepare(last_step=True)
             print(f"The configuration of {config.name} fits its input. Nothing was evaluated or written.")
             return 0
-        done = Run()
         try:
             with progress() as phase, explain_read_errors():
-                execute(done, spark, config, selection, store, phase)
-            _publish(done, config, store, files, console)
+                done.execute(phase)
+            _publish(done, files, console)
         finally:
             if done.result:
                 done.result.release()
         return done.exit_status
 
 
-def _publish(done: "Run", config: Config, store: "Store | None", files: Files, console: Console) -> None:
+def _publish(done: "Run", files: Files, console: Console) -> None:
     from spark_eval.job.checks import describe
+    from spark_eval.job.schedule import in_words
 
+    config, store = done.config, done.store
     summary = _show(done.tables, config.name, store).to_dict() if done.dates else {"name": config.name}
     # On a terminal the summary has just said this; a log needs each on a line of its own.
     if done.still_failing or not sys.stderr.isatty():
@@ -78,14 +80,11 @@ def _publish(done: "Run", config: Config, store: "Store | None", files: Files, c
             if missed[_SHOWN:]:
                 console.say(f"And {len(missed) - _SHOWN:,} more {status}: see the table `checks`.")
     if done.still_failing:
-        console.say(
-            f"{done.still_failing}, the newest evaluated date, still fails its checks. "
-            f"To judge it again, run with --date {done.still_failing}."
-        )
+        verdict = f"{in_words(done.still_failing)} still fails its checks."
+        console.say(f"{verdict} The status stays 3 until a later catch-up passes, or the checks are changed.")
+        summary |= {"status": "failed", "verdict": verdict}
     if done.problems:
         console.say(f"Error: {SparkEvalError(*done.problems)}")
-    if done.still_failing:
-        summary |= {"status": "failed", "verdict": f"{done.still_failing} still fails its checks."}
     problems = [console.safe(problem) for problem in done.problems]
     files.write_json(summary | {"exit_status": done.exit_status, "dates": done.dates, "problems": problems})
     if files.html:
@@ -122,7 +121,17 @@ def _choose(name: str | None, store: "Store") -> str:
 
 
 def _stored(store: "Store", name: str) -> dict[str, DataFrame]:
-    return {table: store.read(table, name) for table in STORED_TABLES}
+    """The dates that answer the same question as the newest."""
+    from spark_eval.job.schedule import in_words
+    from spark_eval.job.stored_runs import read_runs
+
+    tables, runs = {table: store.read(table, name) for table in STORED_TABLES}, read_runs(store, name)
+    meaning = runs[max(runs)].meaning
+    others = [day for day, run in runs.items() if run.meaning != meaning]
+    if not others:
+        return tables
+    log.warning("Left out %s: its settings gave the figures another meaning.", in_words(others))
+    return {table: rows.where(~rows["eval_date"].isin(others)) for table, rows in tables.items()}
 
 
 def _show(tables: Mapping[str, DataFrame], name: str, store: "Store | None") -> "Summary":

@@ -4,12 +4,12 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, asdict, dataclass, replace
-from datetime import timedelta
-from typing import Any
+from datetime import date, timedelta
+from typing import Any, Literal
 
 from spark_eval.errors import Problems, suggestion
 from spark_eval.lake.locations import Output, Source
-from spark_eval.lake.secrets import redact, safe_source
+from spark_eval.lake.secrets import redact, safe_source, safe_sql
 from spark_eval.options import Options, label_value
 from spark_eval.settings import (
     boolean,
@@ -45,6 +45,13 @@ def _days(low: int) -> Any:
     return parse
 
 
+def _day(value: Any) -> date:
+    try:
+        return date.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError(f"must be a day such as 2027-01-31, not {str(value)!r}") from None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Labels(Source):
     keys: tuple[str, ...] = setting(several(text), MISSING, help="columns that both tables have")
@@ -52,7 +59,8 @@ class Labels(Source):
     date_format: str | None = setting(text, help="pattern of this table's date text")
     horizon_days: int | None = setting(_days(1), help="days after scoring in which an event counts")
     delay_days: int | None = setting(_days(0), help="how late events arrive")
-    keep_prior_events: bool = setting(boolean, False, help="evaluate rows with an event before scoring")
+    keep_prior_events: bool | None = setting(boolean, help="evaluate rows with an event before scoring")
+    complete_through: date | None = setting(_day, help="the events are known to be complete up to this day")
 
     @property
     def wait(self) -> timedelta | None:
@@ -69,13 +77,14 @@ class Labels(Source):
             yield "`event_date` needs `horizon_days`: for how many days after scoring does an event count?"
         if self.event_date and self.delay_days is None:
             yield "`event_date` needs `delay_days`: how many days late can an event arrive? It may be 0."
-        if self.keep_prior_events and not self.event_date:
-            yield "`keep_prior_events` needs `event_date`."
+        for name in ("keep_prior_events", "complete_through"):
+            if getattr(self, name) and not self.event_date:
+                yield f"`{name}` needs `event_date`."
 
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
-    refresh_days: int = setting(_days(0), 45, help="how long a date with unlabelled rows is evaluated again")
+    refresh_days: int = setting(_days(0), 45, help="how long a stored date is watched for changes")
     max_lag_days: int | None = setting(_days(0), help="the greatest age of the newest scored date")
 
 
@@ -98,7 +107,8 @@ class Check:
     min: float | None = setting(finite, help="the lowest value that passes")
     max: float | None = setting(finite, help="the highest value that passes")
     max_drop: float | None = setting(number(0, 1e300), help="the most it may worsen against its baseline")
-    window: int = setting(whole(1), 7, help="how many earlier dates make the baseline")
+    window: int = setting(whole(1), 7, help="how many consecutive dates make the baseline")
+    baseline_from: date | None = setting(_day, help="earlier dates are no part of the baseline")
     slice_key: str = setting(_slice_key, WHOLE_TABLE, help="test each slice of this key")
     slice_value: str | None = setting(label_value, help="test only this slice")
     model: str | None = setting(label_value, help="default: the champion")
@@ -123,6 +133,8 @@ class Check:
             yield f"{subject} can never pass: its `min` is above its `max`."
         if self.max_drop is not None and METRICS[self.metric].better is None:
             yield f"{subject} cannot have `max_drop`, as neither direction is worse. Use `min` and `max`."
+        if self.baseline_from and self.max_drop is None:
+            yield f"{subject} has `baseline_from`, which needs `max_drop`."
         if self.slice_value is not None and self.slice_key == WHOLE_TABLE:
             yield f"{subject} has a `slice_value`, which needs a `slice_key`."
         if self.class_label is not None and self.average:
@@ -154,10 +166,20 @@ class Config:
     schedule: Schedule = setting(section(Schedule, "schedule"), Schedule(), help="rules for --as-of")
     output: Output | None = setting(section(Output, "output"), help="where the tables go")
     checks: tuple[Check, ...] = setting(_checks, (), help="quality gates")
+    # No setting: what a default name was taken from.
+    name_from: Literal["file", "input"] | None = None
 
     @property
     def sources(self) -> list[Source]:
         return [self.input, self.labels] if self.labels else [self.input]
+
+    @property
+    def has_baselines(self) -> bool:
+        return any(check.max_drop is not None for check in self.checks)
+
+    @property
+    def money_expressions(self) -> dict[str, str]:
+        return self.evaluate.value.expressions if self.evaluate.value else {}
 
     def conflicts(self) -> Iterator[str]:
         options = self.evaluate
@@ -181,13 +203,15 @@ class Config:
 
     def to_json(self) -> str:
         """The configuration as `runs` records it, without secrets."""
-        recorded: dict[str, Any] = asdict(self)
+        recorded: dict[str, Any] = asdict(replace(self, name_from=None))
         for key, source in (("input", self.input), ("labels", self.labels)):
             if source:
                 recorded[key] |= {name: getattr(safe_source(source), name) for name in vars(Source())}
         if self.output and self.output.path:
             recorded["output"]["path"] = redact(self.output.path, [Source(path=self.output.path)])
-        return json.dumps(_without_unset(recorded), ensure_ascii=False)
+        for outcome, expression in self.money_expressions.items():
+            recorded["evaluate"]["value"][outcome] = safe_sql(expression)
+        return json.dumps(_without_unset(recorded), ensure_ascii=False, default=str)
 
 
 def _without_unset(value: Any) -> Any:

@@ -59,7 +59,8 @@ def section_of(sections: Sections, name: str) -> Sections:
 
 def build_config(file: Sections, flags: Sections, path: Path | None = None) -> Config:
     merged: dict[str, Any] = {"input": {}, "evaluate": {}} | overridden(file, flags)
-    if "name" not in merged:
+    is_named = "name" in merged
+    if not is_named:
         merged["name"] = name_from(path.stem if path else _input_stem(section_of(merged, "input")))
     problems = Problems()
     with problems.caught():
@@ -73,6 +74,8 @@ def build_config(file: Sections, flags: Sections, path: Path | None = None) -> C
             f"results of {merged['name']!r}. Add --name to keep both, or --no-output to only print."
         )
     problems.raise_any()
+    if not is_named:
+        config = replace(config, name_from="file" if path else "input")
     if config.labels is None:
         return config
     options, labels = config.evaluate, config.labels

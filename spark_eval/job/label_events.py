@@ -1,27 +1,33 @@
 """`[labels]` as a table of events: a row is positive if its key has one within the horizon."""
 
-import logging
 from datetime import date, timedelta
+from functools import cached_property
+from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_eval.errors import SparkEvalError, listed
+from spark_eval.job.event_rhythm import Gap, find_gaps, starts_after
 from spark_eval.job.labels import Labelled, LabelSource
+from spark_eval.lake.inventory import digest
 from spark_eval.predictions.columns import find_column
 from spark_eval.predictions.dates import day_column
 from spark_eval.predictions.labels import LabelKeys
 from spark_eval.result import Result
 from spark_eval.tables import WHOLE_TABLE
 
-log = logging.getLogger("spark_eval")
-
 _SPELLINGS_LOOKED_AT = 1000
+# With fewer events than this, any loss may be a correction.
+_MANY_EVENTS = 10
+
+
+class _Days(NamedTuple):
+    counts: dict[date, int]
+    hashes: dict[date, int]  # of the events, summed
 
 
 class EventTable(LabelSource):
-    _last_event: date | None = None
-
     def _find_columns(self) -> None:
         name, role = str(self.labels.event_date), "[labels] event_date"
         self._written = find_column(self.table, name, role).column.cast("string")
@@ -29,14 +35,87 @@ class EventTable(LabelSource):
             self.table, name, timezone=self.options.timezone, date_format=self.labels.date_format, role=role
         )
 
-    def inspect(self, selected: DataFrame, day: Column) -> dict[date | None, list[str]]:
+    @cached_property
+    def _days(self) -> _Days:
         is_unread = self._event_day.isNull() & self._written.isNotNull()
-        self._last_event, unread = self.table.agg(F.max(self._event_day), F.count_if(is_unread)).collect()[0]
-        if unread:
+        hashed = F.xxhash64(*self._keys, self._event_day).cast("decimal(38, 0)")
+        by_day = self.table.groupBy(self._event_day).agg(F.count("*"), F.sum(hashed), F.count_if(is_unread))
+        rows = by_day.collect()
+        if any(unread for *_, unread in rows):
             self._refuse_unreadable(self.table.where(is_unread))
-        if self._last_event is None:
+        dated = [row for row in rows if row[0]]
+        if not dated:
             raise self._empty("events")
+        return _Days({row[0]: row[1] for row in dated}, {row[0]: int(row[2]) for row in dated})
+
+    @cached_property
+    def _gaps(self) -> list[Gap]:
+        # No horizon that is closed ends later.
+        return find_gaps(self._days.counts, date.today() + timedelta(1), self.labels.complete_through)
+
+    def _end(self, day: date) -> date:
+        return day + timedelta(self.labels.horizon_days or 0)
+
+    def inspect(self, selected: DataFrame, day: Column) -> dict[date | None, list[str]]:
+        _ = self._days
+        if self.labels.keep_prior_events is None:
+            self._refuse_returns(selected, day)
         return {}
+
+    def mark(self, day: date) -> str:
+        end = self._end(day)
+        return digest(sum(hashed for when, hashed in self._days.hashes.items() if when <= end))
+
+    def events_within(self, day: date) -> int:
+        end = self._end(day)
+        return sum(count for when, count in self._days.counts.items() if day < when <= end)
+
+    def has_lost_events(self, day: date, stored: int) -> bool:
+        left, was_cut = self.events_within(day), min(self._days.counts) > day + timedelta(1)
+        return stored >= _MANY_EVENTS and (left <= stored / 2 or (was_cut and left < stored))
+
+    def why_incomplete(self, day: date) -> str | None:
+        counts, end, vouched = self._days.counts, self._end(day), self.labels.complete_through
+        if vouched and end <= vouched:
+            return None
+        vouch = (
+            "If the events are complete as they are, set `complete_through` in [labels] to their last day."
+        )
+        if vouched and max(counts) <= vouched:
+            return (
+                f"the events are complete only through {vouched}. Add the later events, or evaluate with "
+                f"--to {vouched - (end - day)}."
+            )
+        for gap in self._gaps:
+            if day < gap.last and gap.too_long_on <= end:
+                usual = f"{gap.usual_per_day:,.1f}".removesuffix(".0")
+                until = "on" if gap.last >= date.today() else f"to {gap.last}"
+                return (
+                    f"the [labels] table has no events, or next to none, from {gap.first} {until}, after "
+                    f"about {usual} a day. Positives would "
+                    f"count as negatives. Run again when it has caught up. {vouch}"
+                )
+        if start := starts_after(counts, day + timedelta(1), end):
+            return f"the events begin only on {start}. Leave earlier scores out with `where`. {vouch}"
+        return None
+
+    def _refuse_returns(self, selected: DataFrame, day: Column) -> None:
+        """Someone who left and is scored again is a stale row or a customer who came back."""
+        horizon = F.lit(self.labels.horizon_days)
+        first, last, events = (F.col(self._working(name)) for name in ("first", "last", "events"))
+        ends = self._per_key(first=F.min(self._event_day), last=F.max(self._event_day))
+        if ends.where(F.datediff(last, first) > horizon).isEmpty():
+            return
+        repeated = self._per_key(events=F.collect_set(self._event_day)).where(F.size(events) > 1)
+        left = F.array_max(F.filter(events, lambda event: event < day))
+        left_again = F.array_min(F.filter(events, lambda event: event >= day))
+        returned = selected.join(repeated, self._matches).where(F.datediff(left_again, left) > horizon)
+        for key, *days in returned.select(self._key_text(selected), left, day, left_again).take(1):
+            raise SparkEvalError(
+                "Some customers come back: the key {} has an event on {}, is scored on {} and has another on "
+                "{}. Set `keep_prior_events = true` in [labels] to evaluate customers who had an earlier "
+                "event, or `false` to exclude them for good.".format(listed([key]), *days)
+            )
 
     def _refuse_unreadable(self, rows: DataFrame) -> None:
         """A blank or "NA" means no event. Anything else would count a customer who left as staying."""
@@ -55,10 +134,11 @@ class EventTable(LabelSource):
         events = F.col(self._working("events"))
         if self.labels.keep_prior_events:
             per_key = self._per_key(events=F.collect_set(self._event_day))
-            deciding_event, excluded = F.array_min(F.filter(events, lambda event: event > day)), None
+            deciding_event = F.array_min(F.filter(events, lambda event: event >= day))
         else:
             per_key = self._per_key(events=F.min(self._event_day))
-            deciding_event, excluded = events, F.coalesce(events <= day, F.lit(False))
+            deciding_event = events
+        excluded = F.coalesce(deciding_event <= day, F.lit(False))
         positive, negative = self._class_names()
         happened = F.datediff(deciding_event, day) <= F.lit(self.labels.horizon_days)
         # A blank key could never have met its event, which is no proof that there was none.
@@ -81,16 +161,3 @@ class EventTable(LabelSource):
         others = (*options.negative_labels, *options.classes, *options.class_scores, "0", "1")
         positive = options.positive_label
         return positive, next(other for other in others if key_of(other) != key_of(positive))
-
-    def warn_of_early_end(self, newest: date) -> None:
-        horizon = self.labels.horizon_days or 0
-        end = newest + timedelta(horizon)
-        # A quiet weekend is no cause for alarm.
-        if self._last_event and (end - self._last_event).days > max(3, horizon // 5):
-            log.warning(
-                "The events end on %s, well before the horizon of %s does (%s). If the [labels] table is "
-                "behind, customers who left are counted as having stayed: rerun when it is complete.",
-                self._last_event,
-                newest,
-                end,
-            )

@@ -79,4 +79,4 @@ class LabelTable(LabelSource):
         return self._joined(selected, self._per_key(label=F.min(self._label)), label)
 
     def shows_a_match(self, result: Result) -> bool:
-        return bool(result.dates)
+        return any(audit.rows_evaluated for audit in result.audits.values())

@@ -68,8 +68,20 @@ class LabelSource(ABC):
         """A constant of the label's type."""
         return F.lit(0)
 
-    def warn_of_early_end(self, newest: date) -> None:  # noqa: B027
-        """Called with the newest date that was evaluated."""
+    def mark(self, day: date) -> str | None:
+        """Stays the same only while the day's labels do, if the table's rows tell that cheaply."""
+        return None
+
+    def events_within(self, day: date) -> int | None:
+        return None
+
+    def why_incomplete(self, day: date) -> str | None:
+        """The same words for all days that wait for the same thing."""
+        return None
+
+    def has_lost_events(self, day: date, stored: int) -> bool:
+        """Whether too few of the day's `stored` events are left for a correction to explain it."""
+        return False
 
     def require_a_match(self, candidates: Sequence[DataFrame]) -> None:
         """Refuse keys that never meet. `candidates` are ever wider parts of the scored table."""
@@ -97,9 +109,7 @@ class LabelSource(ABC):
         return self.table.groupBy(*self._keys).agg(*named)
 
     def _joined(self, selected: DataFrame, per_key: DataFrame, label: Column) -> Labelled:
-        """`selected` with `label` under the configured name, in place of any column of that name."""
-        options = self.options
-        frame = with_label(selected.join(per_key, self._matches, "left"), options, label)
+        frame, options, _ = with_label(selected.join(per_key, self._matches, "left"), self.options, label)
         if set(self.labels.keys) <= set(options.id):
             return Labelled(frame, options)
         # A NULL id makes a row invalid, and a constant part does not change which ids are the same.
@@ -114,7 +124,17 @@ class LabelSource(ABC):
         )
 
 
-def with_label(frame: DataFrame, options: Options, label: Column) -> DataFrame:
+def own_columns(options: Options) -> tuple[str, ...]:
+    """Those that the scored table itself must have when the label comes from another."""
+    return replace(options, label=None).columns
+
+
+def with_label(frame: DataFrame, options: Options, label: Column) -> Labelled:
+    """The label replaces a column of its name, unless that column has a role of its own."""
     name = str(options.label)
+    if folded(name) in map(folded, own_columns(options)):
+        name = f"{name} of [labels]"
     replaced = [column for column in frame.columns if folded(column) == folded(name)]
-    return frame.drop(*replaced).withColumn(name, label) if replaced else frame.withColumn(name, label)
+    return Labelled(
+        (frame.drop(*replaced) if replaced else frame).withColumn(name, label), replace(options, label=name)
+    )

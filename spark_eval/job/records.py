@@ -1,7 +1,7 @@
-"""The nine tables of one run, as they are stored."""
+"""The rows of `runs` and `checks`, and the nine tables of one run as they are stored."""
 
-from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, date, datetime
 from typing import Any
 from uuid import uuid4
 
@@ -12,41 +12,67 @@ from pyspark.sql import functions as F
 from spark_eval.counting.local_frames import local_frame
 from spark_eval.job.checks import Outcome
 from spark_eval.job.config import Config
+from spark_eval.job.guards import source_identity
+from spark_eval.job.inputs import Inputs
+from spark_eval.job.stored_runs import OK, Provenance, StoredRun, StoredRuns
 from spark_eval.lake.secrets import safe_source
 from spark_eval.result import Result
-from spark_eval.tables import FORMAT_VERSION, JOB_TABLES, ROW_COUNTS, arrow_schema
+from spark_eval.tables import FORMAT_VERSION, ROW_COUNTS, STORED_TABLES, arrow_schema
 from spark_eval.version import __version__
 
-OK, CHECKS_FAILED = "ok", "checks_failed"
 
-
-def run_tables(
-    spark: SparkSession, config: Config, result: Result, outcomes: Sequence[Outcome], started_at: datetime
-) -> dict[str, DataFrame]:
-    failed = {outcome["eval_date"] for outcome in outcomes if outcome["status"] == "failed"}
+def new_runs(config: Config, inputs: Inputs, result: Result, started_at: datetime) -> StoredRuns:
+    """Before their checks are judged."""
     source = safe_source(config.input)
+    identity = source_identity(inputs.scores.sparkSession, config.input)
     shared = {
+        "evaluation": config.name,
+        "run_id": uuid4().hex,
+        "status": OK,
         "source": source.path or source.table or source.format,
         "config": config.to_json(),
         "version": __version__,
         "format_version": FORMAT_VERSION,
         "started_at": started_at,
         "finished_at": datetime.now(UTC),
+        "rows_undated": result.rows_undated,
     }
-    runs = [
-        {"eval_date": day, "status": CHECKS_FAILED if day in failed else OK}
-        | {count: getattr(result.audits[day], count) for count in ROW_COUNTS}
-        | shared
-        for day in result.dates
+
+    def run_of(day: date) -> StoredRun:
+        events = inputs.labels.events_within(day) if inputs.labels else None
+        provenance = Provenance(identity, rows=result.fingerprints[day], events=events, **inputs.marks(day))
+        own = {
+            "eval_date": day,
+            "positive_label": result.positive_labels.get(day),
+            "provenance": provenance.to_json(),
+        }
+        return StoredRun(shared | own | {count: getattr(result.audits[day], count) for count in ROW_COUNTS})
+
+    return {day: run_of(day) for day in result.dates if day}
+
+
+def verdict_tables(
+    spark: SparkSession, runs: StoredRuns, outcomes: Iterable[Outcome]
+) -> dict[str, DataFrame]:
+    """`runs`, and the part of `checks` that belongs to them."""
+    checks = [
+        outcome | {key: runs[outcome["eval_date"]].row[key] for key in ("evaluation", "run_id")}
+        for outcome in outcomes
+        if outcome["eval_date"] in runs
     ]
-    return {**result.tables, "checks": _frame(spark, "checks", outcomes), "runs": _frame(spark, "runs", runs)}
+    return {"checks": _frame(spark, "checks", checks), "runs": runs_table(spark, runs)}
+
+
+def runs_table(spark: SparkSession, runs: StoredRuns) -> DataFrame:
+    return _frame(spark, "runs", [run.row for run in runs.values()])
+
+
+def result_tables(result: Result, runs: StoredRuns) -> dict[str, DataFrame]:
+    row = next(iter(runs.values())).row
+    identity = {key: F.lit(row[key]) for key in ("evaluation", "run_id")}
+    return {table: frame.withColumns(identity) for table, frame in result.tables.items()}
 
 
 def _frame(spark: SparkSession, table: str, rows: Sequence[Mapping[str, Any]]) -> DataFrame:
-    schema = JOB_TABLES[table]
+    schema = STORED_TABLES[table]
     return local_frame(spark, pa.Table.from_pylist(list(rows), arrow_schema(schema)), schema)
-
-
-def as_stored(tables: Mapping[str, DataFrame], name: str) -> dict[str, DataFrame]:
-    identity = {"evaluation": F.lit(name), "run_id": F.lit(uuid4().hex)}
-    return {table: frame.withColumns(identity) for table, frame in tables.items()}

@@ -2,151 +2,166 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
-from functools import partial
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from spark_eval.errors import Problems, SparkEvalError
 from spark_eval.evaluation import evaluate_dates
-from spark_eval.job.checks import History, Outcome, run_checks
+from spark_eval.job.checks import Outcome
 from spark_eval.job.config import Config
+from spark_eval.job.gate import Gate, standing_failures, stored_failures
+from spark_eval.job.guards import require_one_meaning, require_own_dates, warn_of_other_meanings
 from spark_eval.job.inputs import Inputs, open_inputs
 from spark_eval.job.labels import Labelled
-from spark_eval.job.records import CHECKS_FAILED, as_stored, run_tables
-from spark_eval.job.schedule import StoredRuns, in_words, nothing_to_evaluate, skipped_dates, stale_input
+from spark_eval.job.records import new_runs, result_tables, runs_table, verdict_tables
+from spark_eval.job.schedule import Window, in_words, nothing_to_evaluate, skipped_dates, stale_input
 from spark_eval.job.selection import Selection
+from spark_eval.job.stored_runs import StoredRuns, read_runs
+from spark_eval.job.triage import Triage
 from spark_eval.lake.store import Store
 from spark_eval.result import Result
 
 log = logging.getLogger("spark_eval")
 
-Progress = Callable[[str], None]
-
 
 @dataclass
 class Run:
-    """What a run did. `problems` are those that did not stop it, which only --as-of allows."""
+    """One run, and what it has done. The caller releases its result whether or not it succeeds."""
 
+    spark: SparkSession
+    config: Config
+    selection: Selection
+    store: Store | None
     result: Result | None = None
     dates: list[date] = field(default_factory=list)
     tables: dict[str, DataFrame] = field(default_factory=dict)
     outcomes: list[Outcome] = field(default_factory=list)
+    # Those that did not stop it.
     problems: list[str] = field(default_factory=list)
-    # The newest evaluated date, if an earlier run found that it fails its checks.
-    still_failing: date | None = None
+    # Dates that it did not evaluate, and whose failed checks still count.
+    still_failing: list[date] = field(default_factory=list)
 
     @property
     def exit_status(self) -> int:
         failed = self.still_failing or any(outcome["status"] == "failed" for outcome in self.outcomes)
         return 2 if self.problems else 3 if failed else 0
 
-
-def prepare(
-    spark: SparkSession, config: Config, selection: Selection, store: Store | None, *, last_step: bool = False
-) -> tuple[Inputs, StoredRuns]:
-    """Everything that can be refused without the heavy work. It is all that --check does."""
-    problems = Problems()
-    stored: StoredRuns = {}
-    if store:
+    def prepare(self, *, last_step: bool = False) -> tuple[Inputs, Window, StoredRuns]:
+        """Everything that can be refused without the heavy work. It is all that --check does."""
+        config, selection = self.config, self.selection
+        problems = Problems()
+        stored: StoredRuns = {}
         with problems.caught():
-            store.verify()
-            if selection.as_of or any(check.max_drop is not None for check in config.checks):
-                runs = store.read("runs", config.name).select("eval_date", "status", "rows_unlabelled")
-                stored = {row.eval_date: row for row in runs.collect()}
-    with problems.caught():
-        inputs = open_inputs(spark, config, selection, stored, last_step=last_step or bool(problems))
-    problems.raise_any()
-    return inputs, stored
+            stored = read_runs(self.store, config.name)
+            if day := selection.day or selection.stamp:
+                require_own_dates(self.spark, config, stored, [day])
+            if selection.as_of:
+                require_one_meaning(config, stored, selection.as_of)
+        window = Window(config, selection, stored)
+        with problems.caught():
+            inputs = open_inputs(self.spark, config, selection, window, last_step=last_step or bool(problems))
+        problems.raise_any()
+        return inputs, window, stored
 
-
-def execute(
-    run: Run,
-    spark: SparkSession,
-    config: Config,
-    selection: Selection,
-    store: Store | None,
-    progress: Progress,
-) -> None:
-    """Fills in `run`, whose result the caller releases whether or not this succeeds."""
-    started_at = datetime.now(UTC)
-    progress("Opening the input")
-    inputs, stored = prepare(spark, config, selection, store)
-    if selection.as_of:
-        run.problems += stale_input(inputs.scores, inputs.day, config, selection.as_of)
-    if not selection.as_of or _anything_due(inputs, config):
-        _evaluate(run, inputs, config, selection, stored, progress)
-    if run.result and run.dates:
-        history = History(list(stored), partial(store.read, "metrics", config.name) if store else None)
-        run.outcomes = run_checks(config, run.result.metrics, run.dates, run.result.models[0], history)
-        run.tables = run_tables(spark, config, run.result, run.outcomes, started_at)
-        if store:
-            progress("Writing the tables")
-            store.replace(config.name, run.dates, as_stored(run.tables, config.name))
-    elif not selection.as_of:
-        raise SparkEvalError(
-            nothing_to_evaluate(skipped_dates(run.result, config, selection), config, selection)
-        )
-    elif not run.problems:
-        log.info("Nothing is due as of %s.", selection.as_of)
-    if store and selection.as_of and stored:
-        _recall_failures(run, store, config.name, stored)
-
-
-def _anything_due(inputs: Inputs, config: Config) -> bool:
-    if not config.evaluate.max_invalid_fraction:
-        return not inputs.selected.isEmpty()
-    # With nothing due, the few undated rows that are tolerated every day would be all the rows there are.
-    is_dated = inputs.day.isNotNull()
-    if not inputs.selected.where(is_dated).isEmpty():
-        return True
-    if undated := inputs.selected.count():
-        log.warning("%s rows have no readable date.", f"{undated:,}")
-    return bool(undated) and inputs.scores.where(is_dated).isEmpty()
-
-
-def _evaluate(
-    run: Run, inputs: Inputs, config: Config, selection: Selection, stored: StoredRuns, progress: Progress
-) -> None:
-    labelled = Labelled(inputs.selected, config.evaluate)
-    if inputs.labels:
-        progress("Checking the labels")
-        refused = inputs.labels.inspect(inputs.selected, inputs.day)
-        run.problems += [problem for day in sorted(refused, key=str) for problem in refused[day]]
-        if refused and not selection.as_of:
-            raise SparkEvalError(*run.problems)
-        rows = inputs.selected
-        if refused:
-            rows = rows.where(~inputs.day.isin([day for day in refused if day]) | inputs.day.isNull())
-        labelled = inputs.labels.attach(rows, inputs.day)
-    run.result = result = evaluate_dates(
-        labelled.frame,
-        labelled.options,
-        day=inputs.day if config.evaluate.date else None,
-        stamp=selection.stamp,
-        excluded=labelled.excluded,
-        skip_refused=selection.as_of is not None,
-        progress=progress,
-    )
-    if inputs.labels and result.audits and not inputs.labels.shows_a_match(result):
-        # These days may be waiting for labels, or have had no churn: look further back before refusing.
-        wider = [inputs.scores.where(inputs.day == F.lit(max(stored)))] if stored else []
-        inputs.labels.require_a_match([inputs.selected, *wider, inputs.scores])
-    run.dates = [day for day in result.dates if day]
-    run.problems += [problem for problems in result.refused.values() for problem in problems]
-    if run.dates or selection.as_of:
-        for reason, days in skipped_dates(result, config, selection).items():
+    def execute(self, progress: Callable[[str], None]) -> None:
+        config, selection, as_of = self.config, self.selection, self.selection.as_of
+        started_at = datetime.now(UTC)
+        progress("Opening the input")
+        inputs, window, stored = self.prepare()
+        if as_of:
+            self.problems += stale_input(inputs.scores, inputs.day, config, as_of)
+        triage = Triage(config, selection, inputs, window, stored)
+        rows = triage.rows()
+        if not (as_of or triage.is_waiting) or not rows.isEmpty():
+            self._evaluate(rows, inputs, triage, stored, progress)
+        self.problems += triage.report()
+        skipped = skipped_dates(self.result, config, selection, triage.is_held)
+        if not (self.dates or as_of):
+            raise SparkEvalError(*self.problems or [nothing_to_evaluate(skipped, config, selection)])
+        for reason, days in skipped.items():
             log.info("Skipped %s: %s.", in_words(days), reason)
-    if run.dates and inputs.labels:
-        inputs.labels.warn_of_early_end(run.dates[-1])
 
+        new = new_runs(config, inputs, self.result, started_at) if self.result else {}
+        restamped = {day: stored[day].amended(**inputs.marks(day)) for day in triage.unchanged}
+        restamped = {day: run for day, run in restamped.items() if run != stored[day]}
+        if new or restamped or Gate(config, stored, [], as_of).outdated:
+            progress("Writing the tables" if self.store else "Testing the checks")
+            with self.store.writing(config.name) if self.store else nullcontext():
+                stored = self._record(new, restamped)
+        warn_of_other_meanings(config, stored)
+        if as_of and not (self.dates or self.problems):
+            log.info("Nothing is due as of %s.", as_of)
+        if as_of and self.store:
+            self.still_failing = [day for day in standing_failures(stored, as_of) if day not in self.dates]
+            if self.still_failing:
+                self.outcomes += stored_failures(self.store, config.name, self.still_failing)
 
-def _recall_failures(run: Run, store: Store, name: str, stored: StoredRuns) -> None:
-    """A retry must not turn a failed gate green just because the date is no longer due."""
-    newest = max([*stored, *run.dates])
-    if newest not in run.dates and stored[newest].status == CHECKS_FAILED:
-        run.still_failing = newest
-        is_failure = (F.col("eval_date") == F.lit(newest)) & (F.col("status") == "failed")
-        run.outcomes += [row.asDict() for row in store.read("checks", name).where(is_failure).collect()]
+    def _evaluate(
+        self,
+        rows: DataFrame,
+        inputs: Inputs,
+        triage: Triage,
+        stored: StoredRuns,
+        progress: Callable[[str], None],
+    ) -> None:
+        config, selection, labels = self.config, self.selection, inputs.labels
+        labelled = Labelled(rows, config.evaluate)
+        if labels:
+            progress("Checking the labels")
+            refused = labels.inspect(rows, inputs.day)
+            self.problems += [problem for day in sorted(refused, key=str) for problem in refused[day]]
+            if refused and not selection.as_of:
+                raise SparkEvalError(*self.problems)
+            is_usable = ~inputs.day.isin([day for day in refused if day]) | inputs.day.isNull()
+            labelled = labels.attach(rows.where(is_usable) if refused else rows, inputs.day)
+        self.result = result = evaluate_dates(
+            labelled.frame,
+            labelled.options,
+            day=inputs.day if config.evaluate.date else None,
+            stamp=selection.stamp,
+            excluded=labelled.excluded,
+            skip_refused=selection.as_of is not None,
+            is_wanted=triage.is_wanted,
+            count_all_rows=inputs.scores.count,
+            progress=progress,
+        )
+        is_any_new = any(day and not triage.is_held(day) for day in result.audits)
+        if labels and is_any_new and not labels.shows_a_match(result):
+            # These days may be waiting for labels, or have had no churn: look further back before refusing.
+            wider = [inputs.scores.where(inputs.day == F.lit(max(stored)))] if stored else []
+            labels.require_a_match([rows, *wider, inputs.scores])
+        self.dates = [day for day in result.dates if day]
+        for day, problems in result.refused.items():
+            self.problems += triage.refuse(day, problems)
+
+    def _record(self, new: StoredRuns, restamped: StoredRuns) -> StoredRuns:
+        """Judge and write, as the only writer. Returns all that is then stored."""
+        spark, store, name = self.spark, self.store, self.config.name
+        # Another run may have written while this one evaluated.
+        stored = read_runs(store, name)
+        require_own_dates(spark, self.config, stored, new)
+        restamped = {
+            day: stored[day].amended(scores=run.provenance.scores, labels=run.provenance.labels)
+            for day, run in restamped.items()
+            if day in stored and stored[day].row["run_id"] == run.row["run_id"]
+        }
+        for day in new.keys() & stored.keys():
+            new[day] = new[day].amended(as_of=stored[day].provenance.as_of)
+        gate = Gate(self.config, stored | restamped | new, list(new), self.selection.as_of)
+        judged, outcomes = gate.judge(self.result, store)
+        if self.result and new:
+            self.outcomes = [outcome for outcome in outcomes if outcome["eval_date"] in new]
+            verdicts = verdict_tables(spark, {day: judged[day] for day in new}, outcomes)
+            self.tables = result_tables(self.result, new) | verdicts
+        if store:
+            store.replace(name, list(new), self.tables)
+            if again := {day: judged[day] for day in gate.outdated}:
+                store.amend(name, list(again), verdict_tables(spark, again, outcomes))
+                log.info("Judged %s again, as the baselines or the checks have changed.", in_words(again))
+            if only_restamped := {day: run for day, run in restamped.items() if day not in again}:
+                store.amend(name, list(only_restamped), {"runs": runs_table(spark, only_restamped)})
+        return stored | restamped | judged

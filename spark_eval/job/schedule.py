@@ -1,65 +1,71 @@
 """Turn the selection into a filter on the day, and account for the dates that gave no result.
 
-Nothing here lists the table's dates. Catching up asks for "due and not settled", and Spark answers that
-from the partition values alone.
+Catching up asks for "due and not settled", and Spark answers that from the partition values alone.
 """
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from itertools import groupby
 
-from pyspark.sql import Column, DataFrame, Row
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_eval.job.config import Config
-from spark_eval.job.selection import Selection, days_before, last_due
+from spark_eval.job.selection import ONE_DAY, Selection, days_before, last_due
 from spark_eval.result import Result
 
 log = logging.getLogger("spark_eval")
 
-# The `runs` row of each complete date.
-StoredRuns = Mapping[date, Row]
 
+class Window:
+    """The days that a run looks at: those asked for and due, less stored ones that are past watching."""
 
-def wanted_days(day: Column, config: Config, selection: Selection, stored: StoredRuns) -> Column:
-    due = last_due(config, selection)
-    first, last = selection.day or selection.first, selection.day or selection.last
-    if due and not selection.as_of and (last is None or last > due):
-        log.info("Dates after %s are skipped: their horizon is still open.", due)
-    wanted = F.lit(True)
-    if first:
-        wanted &= day >= F.lit(first)
-    if ends := [end for end in (last, due) if end]:
-        wanted &= day <= F.lit(min(ends))
-    if due and selection.as_of:
-        for start, end in _spans(_settled(stored, due, config.schedule.refresh_days)):
+    def __init__(self, config: Config, selection: Selection, stored: Iterable[date]) -> None:
+        due = last_due(config, selection)
+        self._first = selection.day or selection.first or date.min
+        asked = selection.day or selection.last or date.max
+        self.last = min(asked, due or date.max)
+        if due and not selection.as_of and asked > due:
+            log.info("Dates after %s are skipped: their horizon is still open.", due)
+        # A date falls due on the day after it, which is the first day of its refreshing.
+        watched = config.schedule.refresh_days
+        self._settled = {day for day in stored if selection.as_of and (self.last - day).days >= watched}
+
+    def holds(self, day: date) -> bool:
+        return self._first <= day <= self.last and day not in self._settled
+
+    def condition(self, day: Column, without: Iterable[tuple[date, date]] = ()) -> Column:
+        """`without` are stretches of days, ends included."""
+        wanted = F.lit(True)
+        if self._first > date.min:
+            wanted &= day >= F.lit(self._first)
+        if self.last < date.max:
+            wanted &= day <= F.lit(self.last)
+        for start, end in (*spans(self._settled), *without):
             wanted &= ~day.between(start, end)
-    # A row whose date cannot be read may belong to any day, so it is always counted.
-    return wanted | day.isNull()
+        # A row whose date cannot be read may belong to any day, so it is always counted.
+        return wanted | day.isNull()
 
 
-def _settled(stored: StoredRuns, due: date, refresh_days: int) -> list[date]:
-    # A date falls due on the day after it, which is the first day of its refreshing.
-    return [day for day, run in stored.items() if not run.rows_unlabelled or (due - day).days >= refresh_days]
-
-
-def _spans(days: Iterable[date]) -> list[tuple[date, date]]:
+def spans(days: Iterable[date]) -> list[tuple[date, date]]:
     """The first and last day of each unbroken stretch."""
     stretches = groupby(enumerate(sorted(days)), lambda pair: pair[1].toordinal() - pair[0])
     return [(days[0][1], days[-1][1]) for days in (list(stretch) for _, stretch in stretches)]
 
 
 def in_words(days: Iterable[date]) -> str:
-    return ", ".join(f"{start}" if start == end else f"{start} to {end}" for start, end in _spans(days))
+    return ", ".join(f"{start}" if start == end else f"{start} to {end}" for start, end in spans(days))
 
 
-def skipped_dates(result: Result | None, config: Config, selection: Selection) -> dict[str, list[date]]:
-    """The dates that were asked for and have nothing to evaluate, by reason."""
+def skipped_dates(
+    result: Result | None, config: Config, selection: Selection, is_held: Callable[[date], bool]
+) -> dict[str, list[date]]:
+    """The dates that were asked for and have nothing to evaluate, by reason. Held ones have their own."""
     skipped: dict[str, list[date]] = {}
     audits, refused = (result.audits, result.refused) if result else ({}, {})
     for day, audit in audits.items():
-        if day and not audit.rows_evaluated:
+        if day and not audit.rows_evaluated and not is_held(day):
             reason = "no labels yet" if audit.rows_unlabelled else "only excluded or invalid rows"
             skipped.setdefault(reason, []).append(day)
     seen = {day for day in (*audits, *refused) if day}
@@ -68,7 +74,7 @@ def skipped_dates(result: Result | None, config: Config, selection: Selection) -
     if first and last and not selection.as_of:
         last = min(last, last_due(config, selection) or last)
         asked = (first + timedelta(offset) for offset in range((last - first).days + 1))
-        if absent := [day for day in asked if day not in seen]:
+        if absent := [day for day in asked if day not in seen and not is_held(day)]:
             skipped["no rows"] = absent
     return skipped
 
@@ -96,9 +102,10 @@ def stale_input(scores: DataFrame, day: Column, config: Config, as_of: date) -> 
     if lag is None:
         return []
     oldest_allowed = days_before(as_of, timedelta(lag))
-    if not scores.where(day >= F.lit(oldest_allowed)).isEmpty():
+    # A row dated far ahead is a mistake, and no sign of life. One day allows for the scorer's zone.
+    if not scores.where(day.between(oldest_allowed, as_of + min(ONE_DAY, date.max - as_of))).isEmpty():
         return []
     return [
-        f"The scores are stale: no row is dated {oldest_allowed} or later, and `max_lag_days` is {lag}. "
+        f"The scores are stale: no row is dated {oldest_allowed} to {as_of}, and `max_lag_days` is {lag}. "
         "Has the scoring job stopped?"
     ]

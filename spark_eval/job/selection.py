@@ -10,6 +10,8 @@ from spark_eval.job.config import Config
 
 FLAGS = ("--date", "--from", "--to", "--as-of", "--stamp")
 ONE_DAY = timedelta(1)
+# A scheduler's day may begin before ours.
+_EARLIEST_ZONE = timedelta(hours=14)
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,10 @@ def last_due(config: Config, selection: Selection) -> date | None:
     wait = config.labels.wait if config.labels else None
     if wait is None and selection.as_of is None:
         return None
-    today = selection.as_of or datetime.now(ZoneInfo(config.evaluate.timezone)).date()
+    today = datetime.now(ZoneInfo(config.evaluate.timezone)).date()
+    if selection.as_of:
+        # Only the calendar closes a horizon.
+        today = selection.as_of if wait is None else min(selection.as_of, today)
     return days_before(today, (wait or timedelta()) + ONE_DAY)
 
 
@@ -68,6 +73,12 @@ def days_before(day: date, span: timedelta) -> date:
 
 def open_horizon(config: Config, selection: Selection) -> Iterator[str]:
     """Why nothing that was asked for can be evaluated yet, if that is so."""
+    today = (datetime.now(UTC) + _EARLIEST_ZONE).date()
+    if selection.as_of and selection.as_of > today and config.labels and config.labels.wait is not None:
+        yield (
+            f"--as-of {selection.as_of} lies in the future, and a horizon closes only when its days have "
+            f"passed. Pass today's date: --as-of {datetime.now(ZoneInfo(config.evaluate.timezone)).date()}."
+        )
     earliest = selection.day or selection.stamp or selection.first
     due = last_due(config, selection)
     if earliest and due and earliest > due:

@@ -110,21 +110,21 @@ def test_classes_averages_and_thresholds_are_all_tested_unless_narrowed(judge):
 
 
 @pytest.mark.parametrize(
-    ("metric", "value", "status"),
+    ("metric", "value", "baseline", "status"),
     [
-        ("roc_auc", 0.55, "failed"),
-        ("roc_auc", 0.6, "passed"),
-        ("brier", 0.55, "passed"),
-        ("brier", 0.85, "failed"),
+        ("roc_auc", 0.55, 0.7, "failed"),
+        ("roc_auc", 0.6, 0.7, "passed"),
+        ("brier", 0.4, 0.3, "passed"),
+        ("brier", 0.45, 0.3, "failed"),
     ],
 )
-def test_a_drop_is_in_the_bad_direction_against_the_previous_dates(judge, metric, value, status):
-    # The 1st is out of the window, the 9th is being replaced, and the 10th comes later.
+def test_a_drop_is_in_the_bad_direction_against_the_previous_dates(judge, metric, value, baseline, status):
+    # The windows' means are 0.3 and 0.7. The 9th is being replaced, and the 10th comes later.
     past = {1: 0.0, 2: 0.6, 5: None, 8: 0.8, 9: 0.0, 10: 0.0}
     history = [figure(metric, old, day) for day, old in past.items()]
     check = {"metric": metric, "max_drop": 0.1, "window": 3}
     found = judge(check, [figure(metric, value)], "baseline", "status", history=history)
-    assert found == [(pytest.approx(0.7), status)]
+    assert found == [(pytest.approx(baseline), status)]
 
 
 def test_an_optimum_has_a_history_although_its_threshold_moves(judge):
@@ -171,3 +171,34 @@ def test_a_failed_gate_writes_everything_and_stays_red_on_a_retry(cli, tmp_path)
     write_day(tmp_path / "scores", june(2), **ranked(0.75), **regions)
     assert cli("run", "--config", config, "--as-of", june(3)).status == 0
     assert by_date(out, "runs", "status") == {june(1): "checks_failed", june(2): "ok"}
+
+
+def test_a_failure_in_the_middle_of_a_catch_up_is_remembered_until_the_next(cli, tmp_path):
+    for day, auc in {1: 0.5, 2: 1, 3: 1}.items():
+        write_day(tmp_path / "scores", june(day), **ranked(auc))
+    config = daily_config(tmp_path, checks=[{"metric": "roc_auc", "min": 0.7}])
+    runs = [cli("run", "--config", config, "--as-of", june(day)) for day in (3, 3, 4)]
+    assert [ran.status for ran in runs] == [3, 3, 0]
+    assert "2026-06-01 still fails its checks" in runs[1].err
+
+
+def test_a_renamed_score_fails_until_the_new_normal_is_accepted(cli, tmp_path):
+    scores, out, check = tmp_path / "scores", tmp_path / "out", {"metric": "roc_auc", "max_drop": 0.05}
+    # The new model has scored the past too, which must not replace the old one's record.
+    for day in (1, 2):
+        write_day(scores, june(day), **ranked(1), p_new=[0.1, 0.6, 0.4, 0.9])
+    assert cli("run", "--config", daily_config(tmp_path, checks=[check]), "--as-of", june(2)).status == 0
+    write_day(scores, june(1), **ranked(1), p_new=[0.2, 0.6, 0.4, 0.9])
+
+    def catch_up(**settings):
+        config = daily_config(tmp_path, {"score": "p_new"}, checks=[check | settings])
+        return cli("run", "--config", config, "--as-of", june(3))
+
+    ran = catch_up()
+    assert ran.status == 3
+    assert "roc_auc is 0.75 for the whole table (model 'p_new'" in ran.err
+    assert "Kept what is stored for 2026-06-01" in ran.err
+    run_ids = by_date(out, "runs", "run_id")
+    assert catch_up(baseline_from=june(2)).status == 0
+    assert by_date(out, "runs", "status") == {june(1): "ok", june(2): "ok"}
+    assert by_date(out, "checks", "run_id") == by_date(out, "runs", "run_id") == run_ids

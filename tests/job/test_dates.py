@@ -1,7 +1,9 @@
 """Which dates are evaluated, and how much is read to do it."""
 
 import json
+import os
 import shutil
+from datetime import date
 from uuid import uuid4
 
 import pyarrow as pa
@@ -16,7 +18,10 @@ HALF_LABELLED = ranked(1) | {"churned": [0, None, None, 1]}
 def damage(table, days):
     """Opening one of these files fails the run. Spare the first day's: Spark takes the schema from it."""
     for day in days:
-        (table / f"score_date={day}" / "part-0.parquet").write_bytes(b"not Parquet at all")
+        file = table / f"score_date={day}" / "part-0.parquet"
+        before = file.stat()
+        file.write_bytes(bytes(before.st_size))
+        os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def test_a_range_skips_the_dates_that_are_an_error_by_name(cli, tmp_path):
@@ -109,14 +114,15 @@ def test_as_of_catches_up_refreshes_waits_and_reports(cli, tmp_path):
     for day in range(1, 7):
         write_day(scores, june(day), **ranked(0.5))
     ran, days = catch_up(7)
-    # The 1st is six days old, and the 3rd was complete.
-    assert (ran.status, days) == (0, [2, 4, 5, 6])
-    assert list(metric_by_date(out, "roc_auc").values()) == [1, 0.5, 1, 0.5, 0.5, 0.5]
+    # The 1st is six days old.
+    assert (ran.status, days) == (0, [2, 3, 4, 5, 6])
+    assert list(metric_by_date(out, "roc_auc").values()) == [1, 0.5, 0.5, 0.5, 0.5, 0.5]
 
     run_ids = by_date(out, "runs", "run_id")
     ran, days = catch_up(9)
     assert (ran.status, days) == (0, [])
     assert "Nothing is due" in ran.err
+    write_day(scores, date.max, **ranked(1))
     ran, days = catch_up(10)
     assert (ran.status, days) == (2, [])
     assert "The scores are stale" in ran.err
@@ -137,14 +143,32 @@ def test_an_unreadable_date_is_never_filtered_away(cli, tmp_path):
         assert "no readable date" in err
 
 
-@pytest.mark.parametrize("flag", ["--date", "--from"])
-def test_an_open_horizon_is_refused_before_spark_starts(without_spark, tmp_path, flag):
+@pytest.mark.parametrize(("allowed", "status"), [(0.01, 0), (0.0009, 2)])
+def test_undated_rows_get_one_verdict_in_a_backfill_and_on_one_day(cli, tmp_path, allowed, status):
+    days = [str(june(1 + row // 100)) for row in range(3000)] + ["soon"] * 3
+    write_rows(tmp_path / "scores", churned=[0, 1, 1] * 1001, p_churn=[0.2, 0.8, 0.1] * 1001, score_date=days)
+    config = daily_config(tmp_path, {"max_invalid_fraction": allowed})
+    assert cli("run", "--config", config, "--as-of", june(2)).status == status
+    assert cli("run", "--config", config, "--no-output").status == status
+    if not status:
+        assert by_date(tmp_path / "out", "runs", "rows_undated") == {june(1): 3}
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--date", "The horizon of 2999-01-01 is still open"),
+        ("--from", "The horizon of 2999-01-01 is still open"),
+        ("--as-of", "--as-of 2999-01-01 lies in the future"),
+    ],
+)
+def test_an_open_horizon_is_refused_before_spark_starts(without_spark, tmp_path, flag, message):
     events = {"path": "e", "keys": "customer_id", "event_date": "on", "horizon_days": 30, "delay_days": 3}
     status, _, err = without_spark(
         "run", "--config", daily_config(tmp_path, labels=events), flag, "2999-01-01"
     )
     assert status == 2
-    assert "The horizon of 2999-01-01 is still open" in err
+    assert message in err
 
 
 def test_day_first_dates_are_recognised_from_the_whole_table_not_the_chosen_day(cli, tmp_path):

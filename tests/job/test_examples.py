@@ -48,7 +48,6 @@ def customers():
             "region": random.choice(["N", "S"], CUSTOMERS),
             "plan": random.choice(["basic", "plus"], CUSTOMERS),
             "customer_value": random.uniform(100, 500, CUSTOMERS),
-            "got_offer": random.random(CUSTOMERS) < 0.1,
         }
     )
 
@@ -69,8 +68,9 @@ def test_every_key_and_flag_is_documented(without_spark):
     keys = [field.name for kind in (Options, Labels, Output, Schedule, Check) for field in fields(kind)]
     helps = "".join(without_spark(command, "--help").out for command in ("run", "report", "demo"))
     text = "".join(PAGES.values())
+    sections = [field.name for field in fields(Config) if field.metadata]
     assert [key for key in keys if f"`{key}`" not in text] == []
-    assert [field.name for field in fields(Config) if not re.search(rf"`\[*{field.name}\]*`", text)] == []
+    assert [name for name in sections if not re.search(rf"`\[*{name}\]*`", text)] == []
     assert {flag for flag in re.findall(r"--[a-z-]+[a-z]", helps) if f"`{flag}" not in text} == {"--help"}
 
 
@@ -97,7 +97,7 @@ def test_the_daily_page(cli, tmp_path, customers):
     write_rows(tmp_path / "lake/churn_events", customer_id=left, churned_on=[june(30)] * len(left))
     follow("daily", cli, tmp_path)
 
-    out, untreated = tmp_path / "lake/evaluation", customers[~customers.got_offer]
-    auc = pytest.approx(roc_auc_score(untreated.churned, untreated.p_churn), abs=1e-9)
+    out = tmp_path / "lake/evaluation"
+    auc = pytest.approx(roc_auc_score(customers.churned, customers.p_churn), abs=1e-9)
     assert metric_by_date(out, "roc_auc") == {june(day): auc for day in (1, 2, 3, 4)}
-    assert set(by_date(out, "runs", "rows_read").values()) == {len(untreated)}
+    assert set(by_date(out, "runs", "rows_read").values()) == {len(customers)}

@@ -10,9 +10,20 @@ from pyspark.sql import functions as F
 
 from spark_eval.job.config_file import build_config
 from spark_eval.job.inputs import open_inputs
+from spark_eval.job.schedule import Window
 from spark_eval.job.selection import Selection
 from spark_eval.tables import ROW_COUNTS
-from tests.job.lake import by_date, daily_config, june, metric_by_date, ranked, stored, write_day, write_rows
+from tests.job.lake import (
+    by_date,
+    daily_config,
+    june,
+    metric_by_date,
+    ranked,
+    stored,
+    write_config,
+    write_day,
+    write_rows,
+)
 
 SCORES = {"customer_id": list("ABCD"), "p_churn": [0.9, 0.6, 0.4, 0.2]}
 EVENTS = {"event_date": "churned_on", "horizon_days": 30, "delay_days": 3}
@@ -28,9 +39,9 @@ def assert_labelled(spark, folder, expected, labels, **evaluate):
     config = build_config(
         {"input": {"path": str(folder / "scores")}, "evaluate": options, "labels": labels}, {}
     )
-    inputs = open_inputs(spark, config, Selection(), {})
-    assert inputs.labels.inspect(inputs.selected, inputs.day) == {}
-    frame, _, excluded = inputs.labels.attach(inputs.selected, inputs.day)
+    inputs = open_inputs(spark, config, Selection(), Window(config, Selection(), ()))
+    assert inputs.labels.inspect(inputs.scores, inputs.day) == {}
+    frame, _, excluded = inputs.labels.attach(inputs.scores, inputs.day)
     label = F.when(F.lit(False) if excluded is None else excluded, "-").otherwise(
         F.col("churned").cast("string")
     )
@@ -122,7 +133,7 @@ def test_long_ids_match_exactly_across_types(spark, tmp_path):
     ("settings", "evaluate", "expected"),
     [
         ({}, {}, ["-", "1", "1", "0", "0", "-", "0", None]),
-        ({"keep_prior_events": True}, {}, ["0", "1", "1", "0", "0", "1", "0", None]),
+        ({"keep_prior_events": True}, {}, ["-", "1", "1", "0", "0", "1", "0", None]),
         ({}, {"timezone": "Asia/Tokyo"}, ["1", "1", "0", "0", "0", "-", "0", None]),
         (
             {},
@@ -138,7 +149,8 @@ def test_an_event_counts_after_the_day_and_up_to_the_horizon(spark, tmp_path, se
     events += [("too late", 32), ("came back", -50), ("came back", 10), ("no date", None), (" ", 5)]
     evenings = [day and datetime.fromisoformat(f"{june(day)}T20:00Z") for _, day in events]
     write_rows(tmp_path / "labels", customer_id=[key for key, _ in events], churned_on=evenings)
-    assert_labelled(spark, tmp_path, expected, labels_in(tmp_path, **EVENTS, **settings), **evaluate)
+    labels = labels_in(tmp_path, **EVENTS | {"keep_prior_events": False} | settings)
+    assert_labelled(spark, tmp_path, expected, labels, **evaluate)
 
 
 def test_a_day_waits_for_its_horizon_and_the_delay(cli, tmp_path):
@@ -156,13 +168,12 @@ def test_a_day_waits_for_its_horizon_and_the_delay(cli, tmp_path):
     ran = cli("run", "--config", config, "--as-of", date(2026, 7, 5))
     assert metric_by_date(out, "roc_auc") == {june(1): 0.75}
     assert by_date(out, "runs", "rows_excluded") == {june(1): 1}
-    assert "The events end on 2026-06-11, well before the horizon of 2026-06-01" in ran.err
+    assert ran.status == 0
 
     write_rows(tmp_path / "labels", customer_id=list("ACEZ"), churned_on=[*left[:3], "2026-07-01"])
     ran = cli("run", "--config", config)
     assert list(metric_by_date(out, "roc_auc")) == [june(1), june(2)]
     assert "their horizon is still open" in ran.err
-    assert "The events end" not in ran.err
 
 
 def test_a_day_without_churn_is_evaluated_if_the_keys_match_on_another(cli, tmp_path):
@@ -174,3 +185,55 @@ def test_a_day_without_churn_is_evaluated_if_the_keys_match_on_another(cli, tmp_
     assert ran.status == 0, ran.err
     figures = json.loads((tmp_path / "told.json").read_text())["metrics"]["p_churn"]
     assert [figures[metric]["value"] for metric in ("fp", "tn", "roc_auc")] == [2, 2, None]
+
+
+@pytest.mark.parametrize(
+    ("role", "submitted", "metric", "expected"),
+    [
+        ("prediction", [1, 1, 0, 0, 0, 1], "accuracy", 4 / 6),
+        ("score", [0.9, 0.8, 0.4, 0.5, 0.2, 0.1], "roc_auc", 8 / 9),
+    ],
+)
+def test_a_submission_is_not_overwritten_by_its_solution(cli, tmp_path, role, submitted, metric, expected):
+    for name, targets in {"submission": submitted, "solution": [1, 1, 1, 0, 0, 0]}.items():
+        (tmp_path / f"{name}.csv").write_text(
+            "id,Target\n" + "".join(f"{at},{one}\n" for at, one in enumerate(targets))
+        )
+    config = write_config(
+        tmp_path / "contest.toml",
+        input={"path": tmp_path / "submission.csv"},
+        evaluate={"label": "target", role: "Target"},
+        labels={"path": tmp_path / "solution.csv", "keys": ["id"]},
+    )
+    ran = cli("run", "--config", config, "--json", tmp_path / "told.json")
+    assert ran.status == 0, ran.err
+    figures = json.loads((tmp_path / "told.json").read_text())["metrics"]["Target"]
+    assert figures[metric]["value"] == pytest.approx(expected)
+
+
+def test_customers_who_come_back_are_refused_until_it_is_said_what_they_are(cli, tmp_path):
+    write_day(tmp_path / "scores", june(1), **SCORES)
+
+    def run(events, **settings):
+        write_rows(
+            tmp_path / "labels",
+            customer_id=[key for key, _ in events],
+            churned_on=[june(day) for _, day in events],
+        )
+        return cli(
+            "run", "--config", daily_config(tmp_path, labels=labels_in(tmp_path, **EVENTS, **settings))
+        )
+
+    # A's cancellation is repeated, and Z is not scored.
+    assert run([("A", -20), ("A", 5), ("A", 30), ("B", 9), ("Z", -300), ("Z", 9)]).status == 0
+    assert by_date(tmp_path / "out", "runs", "rows_excluded") == {june(1): 1}
+    came_back = [("A", -300), ("A", 5), ("C", 9), ("D", 1)]
+    status, _, err = run(came_back)
+    assert status == 2
+    assert (
+        "the key 'A' has an event on 2025-08-04, is scored on 2026-06-01 and has another on 2026-06-05" in err
+    )
+    assert "Set `keep_prior_events = true`" in err
+    assert run(came_back, keep_prior_events=True).status == 0
+    assert by_date(tmp_path / "out", "runs", "rows_excluded") == {june(1): 1}
+    assert metric_by_date(tmp_path / "out", "roc_auc") == {june(1): 0.5}

@@ -9,7 +9,17 @@ import pytest
 from spark_eval.job import demo_data
 from spark_eval.tables import FORMAT_VERSION, ROW_COUNTS, STORED_TABLES
 from spark_eval.version import __version__
-from tests.job.lake import by_date, daily_config, june, metric_by_date, ranked, stored, write_day, write_rows
+from tests.job.lake import (
+    by_date,
+    daily_config,
+    june,
+    metric_by_date,
+    ranked,
+    stored,
+    write_config,
+    write_day,
+    write_rows,
+)
 
 COLUMNS = ["--label", "churned", "--score", "p_churn"]
 
@@ -81,8 +91,11 @@ def test_bad_rows_refuse_the_whole_run_without_a_trace(cli, tmp_path):
 def test_secrets_reach_neither_runs_nor_errors(cli, tmp_path, monkeypatch):
     source = write_rows(tmp_path / "preds", **ranked(1))
     flags = ["run", "--input", source, *COLUMNS, "--option", "password=hunter2!"]
-    assert cli(*flags, "--output", tmp_path / "out").status == 0
-    assert "hunter2" not in str(stored(tmp_path / "out", "runs"))
+    decrypted = "length(aes_encrypt(customer_id, 'hunter2hunter2ok'))"
+    config = write_config(tmp_path / "money.toml", evaluate={"value": {"tp": decrypted}})
+    ran = cli(*flags, "--where", f"{decrypted} > 0", "--config", config, "--output", tmp_path / "out")
+    assert ran.status == 0, ran.err
+    assert "hunter2" not in str(stored(tmp_path / "out", "runs")) + ran.out + ran.err
 
     # No driver takes this URL, so nothing is contacted; Spark's complaint may quote it.
     jdbc = ["--format", "jdbc", "--option", "url=jdbc:none:db;password=hunter2!", "--option", "dbtable=t"]

@@ -1,0 +1,46 @@
+"""A figure as the checks see it, and whether it breaks a rule."""
+
+from datetime import date
+from typing import NamedTuple
+
+from spark_eval.job.config import Check
+from spark_eval.metrics.catalog import METRICS, OPTIMA
+
+# A figure that is exactly at its limit must not fail on the last bit of a sum.
+_ROUNDING = 1e-12
+
+Slice = tuple[date, str | None, str, str | None]
+
+
+class Figure(NamedTuple):
+    """A row of `metrics`."""
+
+    eval_date: date
+    model: str | None
+    slice_key: str
+    slice_value: str | None
+    metric: str
+    class_label: str | None
+    average: str | None
+    threshold: float | None
+    value: float | None
+
+    @property
+    def slice(self) -> Slice:
+        return self.eval_date, self.model, self.slice_key, self.slice_value
+
+    @property
+    def series(self) -> tuple[object, ...]:
+        """What is the same for this figure on every date, and for every model."""
+        # An optimum's threshold is part of its answer.
+        threshold = None if self.metric in OPTIMA else self.threshold
+        return self.slice_key, self.slice_value, self.metric, self.class_label, self.average, threshold
+
+
+def breaks(check: Check, rule: str, value: float, baseline: float = 0.0) -> bool:
+    limit = check.rules[rule]
+    if rule == "max_drop":
+        excess = (baseline - value if METRICS[check.metric].better == "higher" else value - baseline) - limit
+    else:
+        excess = limit - value if rule == "min" else value - limit
+    return not excess <= _ROUNDING * abs(value)

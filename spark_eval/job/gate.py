@@ -1,0 +1,86 @@
+"""Keep the verdicts true as the history under them changes, and remember a failure for the retry."""
+
+from collections.abc import Sequence
+from datetime import date
+from functools import partial
+
+from pyspark.sql import functions as F
+
+from spark_eval.job.checks import History, Outcome, run_checks
+from spark_eval.job.config import Config
+from spark_eval.job.stored_runs import StoredRuns, current_meaning
+from spark_eval.lake.inventory import digest
+from spark_eval.lake.store import Store
+from spark_eval.result import Result
+
+
+class Gate:
+    """`runs` holds every date as it is about to be stored, those of this run included."""
+
+    def __init__(self, config: Config, runs: StoredRuns, new: Sequence[date], as_of: date | None) -> None:
+        self._config, self._new, self._as_of = config, new, as_of
+        meaning = current_meaning(config)
+        self._runs = {day: run for day, run in sorted(runs.items()) if run.meaning == meaning}
+        self._rules = digest(config.checks)
+        self._histories: dict[date, str | None] = {}
+        chain = ""
+        for day, run in self._runs.items():
+            self._histories[day] = digest(chain) if config.has_baselines else None
+            chain = digest([chain, day, run.provenance.rows or run.row["run_id"], run.score_columns])
+        self.outdated = self._outdated(as_of) if as_of else []
+
+    def _outdated(self, as_of: date) -> list[date]:
+        """The stored dates whose baselines have moved, and the standing failures whose rules have."""
+        standing = standing_failures(self._runs, as_of)
+        return [
+            day
+            for day, run in self._runs.items()
+            if day not in self._new
+            and day <= as_of
+            and (
+                (self._histories[day] and run.provenance.history not in (None, self._histories[day]))
+                or (day in standing and run.provenance.checks != self._rules)
+            )
+        ]
+
+    def judge(self, result: Result | None, store: Store | None) -> tuple[StoredRuns, list[Outcome]]:
+        """The new and the outdated dates, each with its verdict, and their rows of `checks`."""
+        if not (self._new or self.outdated):
+            return {}, []
+        stored = {day: run for day, run in self._runs.items() if day not in self._new}
+        history = History(
+            list(stored),
+            partial(store.read, "metrics", self._config.name) if store else None,
+            {day: run.score_columns[0] for day, run in stored.items() if run.score_columns},
+        )
+        metrics, champion = (result.metrics, result.models[0]) if result and self._new else (None, "")
+        outcomes = run_checks(self._config, metrics, self._new, champion, history, self.outdated)
+        failed = {outcome["eval_date"] for outcome in outcomes if outcome["status"] == "failed"}
+        judged = {}
+        for day in (*self._new, *self.outdated):
+            run = self._runs[day]
+            is_news = self._as_of and (day in self._new or (day in failed and not run.has_failed))
+            judged[day] = run.judged(has_failed=day in failed).amended(
+                checks=self._rules,
+                history=self._histories[day],
+                as_of=str(self._as_of) if is_news else run.provenance.as_of,
+            )
+        return judged, outcomes
+
+
+def standing_failures(runs: StoredRuns, as_of: date) -> list[date]:
+    """Of the newest date and the latest catch-up: a retry has nothing due, and must not turn green."""
+    past = {day: run for day, run in runs.items() if day <= as_of}
+    catch_ups = {run.provenance.as_of or "" for run in past.values()}
+    latest = max((day for day in catch_ups if day <= str(as_of)), default="")
+    return sorted(
+        day
+        for day, run in past.items()
+        if run.has_failed and (day == max(past) or (latest and run.provenance.as_of == latest))
+    )
+
+
+def stored_failures(store: Store, name: str, dates: Sequence[date]) -> list[Outcome]:
+    is_failure = F.col("eval_date").isin(*dates) & (F.col("status") == "failed")
+    rows = store.read("checks", name).where(is_failure).collect()
+    return [row.asDict() for row in sorted(rows, key=lambda row: row.eval_date)]

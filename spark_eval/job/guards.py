@@ -1,0 +1,81 @@
+"""What a run must not do to the stored results: mix two meanings, or replace another source's."""
+
+import json
+import logging
+from collections.abc import Iterable
+from datetime import date
+
+from pyspark.sql import SparkSession
+
+from spark_eval.errors import SparkEvalError, listed
+from spark_eval.job.config import Config
+from spark_eval.job.meaning import differences
+from spark_eval.job.schedule import in_words
+from spark_eval.job.stored_runs import StoredRuns, current_meaning
+from spark_eval.lake.inventory import digest
+from spark_eval.lake.locations import Source
+from spark_eval.lake.secrets import safe_source
+from spark_eval.lake.table_logs import absolute
+
+log = logging.getLogger("spark_eval")
+
+
+def require_one_meaning(config: Config, stored: StoredRuns, as_of: date) -> None:
+    """A catch-up carries a trend on. Only a run that names its dates may begin a new one."""
+    newest = max((day for day in stored if day <= as_of), default=None)
+    if newest and stored[newest].meaning != current_meaning(config):
+        raise SparkEvalError(
+            f"{_other_meanings(config, stored)} Or keep both by giving this run another `name`."
+        )
+
+
+def warn_of_other_meanings(config: Config, stored: StoredRuns) -> None:
+    if message := _other_meanings(config, stored):
+        log.warning("%s Until then, they are no part of baselines or of the report.", message)
+
+
+def _other_meanings(config: Config, stored: StoredRuns) -> str | None:
+    meaning = current_meaning(config)
+    others = {day: run.meaning for day, run in stored.items() if run.meaning != meaning}
+    if not others:
+        return None
+    settings = dict.fromkeys(setting for other in others.values() for setting in differences(meaning, other))
+    redo = f"--from {min(others)} --to {max(others)}" if config.evaluate.date else "--stamp, one by one"
+    return (
+        f"The stored results of {in_words(others)} answer another question: {' and '.join(settings)} has "
+        f"changed since. Redo them with {redo}."
+    )
+
+
+def source_identity(spark: SparkSession, source: Source) -> str:
+    """The same for each spelling of one input."""
+    safe = safe_source(source)
+    if safe.path:
+        return absolute(spark, safe.path) if safe.path == source.path else safe.path
+    if safe.table:
+        return safe.table.replace("`", "").lower().removeprefix("spark_catalog.").removeprefix("default.")
+    return f"{safe.format} {digest(sorted(safe.options.items()))}"
+
+
+def require_own_dates(spark: SparkSession, config: Config, stored: StoredRuns, dates: Iterable[date]) -> None:
+    """Two sources can have one default name, and nobody chose that one should replace the other."""
+    replaced = {day: stored[day] for day in dates if day in stored}
+    if config.name_from is None or not replaced:
+        return
+    ours = json.loads(config.to_json())["input"]
+    identity = source_identity(spark, config.input)
+    others = {}
+    for day, run in replaced.items():
+        theirs = run.config.get("input", {})
+        if (run.provenance.source or source_identity(spark, Source(**theirs))) != identity:
+            others[day] = run.row["source"]
+        # In a file, a changed condition is an edit. As a flag, it may be all that tells two inputs apart.
+        elif config.name_from == "input" and theirs.get("where") != ours.get("where"):
+            others[day] = f"{run.row['source']} where {theirs.get('where', 'true')}"
+    if others:
+        sources = ", ".join(map(repr, sorted(set(others.values()))))
+        raise SparkEvalError(
+            f"This run would replace the results of {in_words(others)} that came from {sources}, because "
+            f"both have the default name {listed([config.name])}. To keep both, pass --name with another "
+            f"name. To replace them, pass --name {config.name}."
+        )

@@ -1,0 +1,141 @@
+"""Which files hold each date of a source, so that a change shows without reading a row."""
+
+import re
+import time
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date, timedelta
+from hashlib import sha256
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql.types import StructField, TimestampType
+
+from spark_eval.counting.local_frames import local_frame
+from spark_eval.lake.locations import Source
+from spark_eval.lake.store_folder import literal
+from spark_eval.lake.store_session import listing
+from spark_eval.lake.table_logs import DELTA, PLAIN_FILES, File, read_log
+from spark_eval.lake.unfinished import unfinished_folders
+from spark_eval.predictions.columns import folded, quoted
+from spark_eval.predictions.partitions import partition_of
+
+
+class Span(NamedTuple):
+    """The days whose rows a file may hold."""
+
+    first: date = date.min
+    last: date = date.max
+
+    def holds(self, day: date) -> bool:
+        return self.first <= day <= self.last
+
+
+class DatedFiles(NamedTuple):
+    marks: dict[Span, str | None]
+    unfinished: dict[Span, str]  # the folder in which a writer is at work
+
+    def mark(self, day: date) -> str | None:
+        """Stays the same only while the day's rows do. None where the files cannot tell."""
+        marks = [mark for span, mark in sorted(self.marks.items()) if span.holds(day)]
+        return digest(marks) if marks and None not in marks else None
+
+
+def digest(parts: object) -> str:
+    return sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+class Inventory:
+    """Make it before the source is opened: it must never describe newer rows than those that are read."""
+
+    def __init__(self, spark: SparkSession, source: Source, date_column: str | None, *, marked: bool) -> None:
+        self._spark, self._source, self._marked = spark, source, marked
+        self._date_column = folded(date_column or "")
+        self._opened_at = time.time()
+        self._log = read_log(spark, source, date_column, in_full=marked)
+
+    def by_date(
+        self, frame: DataFrame, day: Column, wanted: Column, is_wanted: Callable[[date], bool]
+    ) -> DatedFiles:
+        """`wanted` and `is_wanted` choose the same days. The files of the others are left out."""
+        field = next((one for one in frame.schema if folded(one.name) == self._date_column), None)
+        files: Sequence[File] = self._log.files
+        are_plain = self._log.kind == PLAIN_FILES
+        if are_plain or (self._log.kind == DELTA and self._marked):
+            # Delta would also skip files by their statistics, and a day's mark would depend on `wanted`.
+            files = list(map(File, (frame.where(wanted) if field and are_plain else frame).inputFiles()))
+        uris = {
+            span: group for span, group in self._by_span(files, field, day).items() if _meets(span, is_wanted)
+        }
+        unfinished = unfinished_folders(frame, self._source, self._date_column, uris) if are_plain else {}
+        # A subquery's rows come from files that are not listed here.
+        if not self._marked or re.search(r"\bselect\b", self._source.where or "", re.IGNORECASE):
+            return DatedFiles({}, unfinished)
+        # A table's log never uses a name twice.
+        states = self._states(uri for group in uris.values() for uri in group) if are_plain else None
+        marks: dict[Span, str | None] = {}
+        for span, group in uris.items():
+            found = {
+                uri: states.get(_path(uri), "empty") if states is not None else "" for uri in sorted(group)
+            }
+            # Spark lists no empty file, nor the folder that a Hive SerDe table gives as its file.
+            is_known = None not in found.values() and set(found.values()) != {"empty"}
+            marks[span] = (
+                digest([frame.schema.simpleString(), self._log.version, found]) if is_known else None
+            )
+        return DatedFiles(marks, unfinished)
+
+    def _by_span(
+        self, files: Sequence[File], field: StructField | None, day: Column
+    ) -> dict[Span, list[str]]:
+        groups: dict[tuple[str, ...], list[str]] = {}
+        for uri, bounds in files:
+            values = [text for key, text in partition_of(uri).items() if folded(key) == self._date_column]
+            groups.setdefault(bounds or tuple(values), []).append(uri)
+        texts = sorted({text for ends in groups for text in ends})
+        days = self._days_of(texts, field, day) if field and texts else {}
+        # A timestamp that was written as text has lost its zone.
+        slack = timedelta(1 if field and isinstance(field.dataType, TimestampType) else 0)
+        spans: dict[Span, list[str]] = {}
+        for ends, uris in groups.items():
+            span = Span()
+            if ends and set(ends) <= days.keys():
+                first, last = days[ends[0]], days[ends[-1]]
+                span = Span(first - min(slack, first - date.min), last + min(slack, date.max - last))
+            spans.setdefault(span, []).extend(uris)
+        return spans
+
+    def _days_of(self, texts: list[str], field: StructField, day: Column) -> dict[str, date]:
+        values = local_frame(self._spark, pa.table({"text": texts}), {"text": "string"})
+        typed = F.expr(f"try_cast(text AS {field.dataType.simpleString()})").alias(field.name)
+        written = f"{field.name} as written"
+        rows = values.select(F.col("text").alias(written), typed).select(quoted(written), day).collect()
+        return {text: found for text, found in rows if found}
+
+    def _states(self, uris: Iterable[str]) -> dict[str, str | None]:
+        """By path, what changes when a file is written again under its name."""
+        places = {literal(unquote(uri.rpartition("/")[0] if partition_of(uri) else uri)) for uri in uris}
+        if not places:
+            return {}
+        reader = self._spark.read.options(**self._source.options).option("recursiveFileLookup", True)
+        with listing(self._spark):
+            found = reader.load(sorted(places), "binaryFile")
+            rows = found.select("_metadata.file_path", "length", F.unix_millis("modificationTime")).coalesce(
+                8
+            )
+            # A file that was written since the source was opened may be read as it was before.
+            return {
+                _path(uri): f"{size} {written}" if written <= self._opened_at * 1000 else None
+                for uri, size, written in rows.collect()
+            }
+
+
+def _path(uri: str) -> str:
+    return unquote(urlsplit(uri).path)
+
+
+def _meets(span: Span, is_wanted: Callable[[date], bool]) -> bool:
+    length = (span.last - span.first).days + 1
+    return length > 3 or any(is_wanted(span.first + timedelta(offset)) for offset in range(length))
