@@ -11,7 +11,7 @@ unexport SPARK_HOME SPARK_CONF_DIR SPARK_REMOTE PYSPARK_DRIVER_PYTHON
 # $(call within,ENVIRONMENT,JAVA) starts a command in that environment, on that Java.
 within = JAVA_HOME="$(CURDIR)/.tools/$(2)" PATH="$(CURDIR)/$(1)/bin:$$PATH" PYSPARK_PYTHON="$(CURDIR)/$(1)/bin/python"
 RUN = $(call within,.venv,java)
-PLATFORMS = spark35 pinned newest connect cluster yarn install lake browser
+PLATFORMS = daily spark35 pinned newest connect cluster yarn install lake browser
 
 .PHONY: help setup java demo test lint format dist bench pins clean test-platforms $(PLATFORMS:%=test-%)
 .NOTPARALLEL:
@@ -58,7 +58,7 @@ test-newest: .venv-newest/.installed java
 test-connect test-cluster: test-%: setup
 	$(RUN) SPARK_EVAL_PLATFORM=$* pytest tests/platforms/spark $(ARGS)
 
-test-yarn test-install test-lake test-browser: test-%: setup
+test-daily test-yarn test-install test-lake test-browser: test-%: setup
 	$(RUN) pytest tests/platforms/$* $(ARGS)
 
 pins: ## Pin requirements/*.in again (needs uv); ARGS=--upgrade moves to the newest versions

@@ -15,6 +15,7 @@ SUITES = (
     "backfill",
     "csv",
     "labels",
+    "refresh",
     "report",
 )
 

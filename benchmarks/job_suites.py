@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout
+from datetime import date, timedelta
 from functools import partial
 from io import StringIO
 from pathlib import Path
@@ -148,6 +149,19 @@ class Suites(EngineSuites):
             self._job(path, "--config", str(config), "--stamp", "2026-01-01"), self._job(path), rounds=2
         )
         within("Labels from a table of events, through the job", joined, "labels in the table", plain, None)
+
+    def refresh(self) -> None:
+        first, rows = date(2026, 1, 1), self._frame("plain")
+        days = [first + timedelta(offset) for offset in range(45)]
+        scores, table = self.scratch / "watched", self.scratch / "one_day"
+        rows.write.parquet(str(table))
+        for day in days:
+            shutil.copytree(table, scores / f"day={day}", copy_function=os.link)
+        job = partial(self._job, str(scores), "--date-column", "day", "--output", f"{self.scratch}/refreshed")
+        catch_up = job("--as-of", str(days[-1] + timedelta(1)))
+        catch_up()
+        unchanged, one = race(catch_up, job("--date", str(days[-1])))
+        within("Finding that none of 45 dates has changed", unchanged, "evaluating one of them", one, 0.5)
 
     def report(self) -> None:
         scores, tables, page = (f"{self.scratch}/year_{name}" for name in ("scores", "tables", "page.html"))

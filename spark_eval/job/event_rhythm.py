@@ -6,6 +6,7 @@ docs/daily.md states the method.
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
+from itertools import accumulate
 from statistics import fmean, median
 from typing import NamedTuple
 
@@ -13,8 +14,8 @@ from typing import NamedTuple
 _TOO_SURPRISING = 11.5
 # A day with no more than this share of the usual events is silent: a stalled feed still lets strays through.
 _TRICKLE = 1 / 20
-# The last four weeks show a busy feed's rhythm, and the last year a sparse one's.
-_LOOK_BACK = (28, 364)
+# The rhythm is that of the last four weeks, or of as long as a sparse feed takes for as many events.
+_RECENT = 28
 _SHORTEST_PAST = 7
 # A feed that is silent on more of its working days than this comes in lumps, so volume predicts nothing.
 _LUMPY = 0.1
@@ -36,20 +37,17 @@ class Gap(NamedTuple):
 
 
 def find_gaps(events: Mapping[date, int], until: date, vouched: date | None = None) -> list[Gap]:
-    """The gaps up to `until`. Silence up to the day `vouched` is part of the rhythm."""
+    """The gaps up to `until`. There are none up to the day `vouched`."""
     start = min((day for day in events if until - day < _MOST_DAYS), default=until)
     past: list[tuple[date, int]] = []
     gaps = []
-    for silent, active in _stretches(events, start, until):
-        past += [(day, 0) for day in silent if vouched and day <= vouched]
-        silent = [day for day in silent if not vouched or day > vouched]
-        has_resumed = active is not None
-        if silent and _is_too_long(past, silent, has_resumed):
-            too_long = next(n for n in range(len(silent)) if _is_too_long(past, silent[: n + 1], False))
-            usual = fmean(count for _, count in past[-_LOOK_BACK[0] :])
-            gaps.append(Gap(silent[0], silent[-1], silent[too_long], usual))
-        else:
+    for silent, active in _stretches(events, start, until, vouched or date.min):
+        recent = _recent(past) if silent else []
+        if not _is_too_long(recent, silent, has_resumed=active is not None):
             past += [(day, 0) for day in silent]
+        elif not vouched or silent[-1] > vouched:
+            too_long_on = next(day for n, day in enumerate(silent, 1) if _is_too_long(recent, silent[:n]))
+            gaps.append(Gap(silent[0], silent[-1], too_long_on, fmean(count for _, count in recent)))
         if active:
             past.append((active, events[active]))
     return gaps
@@ -60,9 +58,9 @@ def starts_after(events: Mapping[date, int], first: date, last: date) -> date | 
     start = min(events)
     if last >= start:
         return None
-    length = min((max(events) - start).days + 1, _LOOK_BACK[0])
+    length = min((max(events) - start).days + 1, _RECENT)
     following = [(day, events.get(day, 0)) for day in _days(start, length)]
-    return start if _is_too_long(following, _days(first, (last - first).days + 1), True) else None
+    return start if _is_too_long(following, _days(first, (last - first).days + 1), has_resumed=True) else None
 
 
 def _days(first: date, count: int) -> list[date]:
@@ -70,26 +68,33 @@ def _days(first: date, count: int) -> list[date]:
 
 
 def _stretches(
-    events: Mapping[date, int], start: date, until: date
+    events: Mapping[date, int], start: date, until: date, vouched: date
 ) -> Iterator[tuple[list[date], date | None]]:
-    """Each active day with the silent days before it, and lastly those that no active day follows."""
+    """Each stretch of silent days, with the active day that ends it, if one does."""
     silent: list[date] = []
-    recent: list[int] = []
+    active: list[int] = []
     for day in _days(start, (until - start).days + 1):
         count = events.get(day, 0)
-        if count and (not recent or count > _TRICKLE * median(recent[-_LOOK_BACK[0] :])):
+        if count and (not active or day <= vouched or count > _TRICKLE * median(active[-_RECENT:])):
             yield silent, day
             silent = []
-            recent.append(count)
+            active.append(count)
         else:
             silent.append(day)
+            if day == vouched:
+                yield silent, None
+                silent = []
     yield silent, None
 
 
-def _is_too_long(past: Past, silent: Sequence[date], has_resumed: bool) -> bool:
-    return len(past) >= _SHORTEST_PAST and any(
-        _surprise(past[-days:], silent, has_resumed) > _TOO_SURPRISING for days in _LOOK_BACK
-    )
+def _recent(past: Past) -> Past:
+    seen = accumulate(count for _, count in reversed(past))
+    length = next((days for days, events in enumerate(seen, 1) if min(days, events) >= _RECENT), len(past))
+    return past[len(past) - length :]
+
+
+def _is_too_long(past: Past, silent: Sequence[date], *, has_resumed: bool = False) -> bool:
+    return len(past) >= _SHORTEST_PAST and _surprise(past, silent, has_resumed) > _TOO_SURPRISING
 
 
 def _surprise(past: Past, silent: Sequence[date], has_resumed: bool) -> float:
@@ -101,7 +106,8 @@ def _surprise(past: Past, silent: Sequence[date], has_resumed: bool) -> float:
     working = {
         weekday: counts
         for weekday, counts in by_weekday.items()
-        if fmean(map(bool, counts)) > active / len(past) / 4
+        # One or two empty Tuesdays are not yet a habit.
+        if fmean(map(bool, counts)) > active / len(past) / 4 or (weekday < _SATURDAY and len(counts) < 3)
     }
     missed = [day.weekday() for day in silent if day.weekday() in working]
     if has_resumed and not {_SATURDAY, _SUNDAY} <= working.keys():
