@@ -151,10 +151,8 @@ class Suites(EngineSuites):
         within("Labels from a table of events, through the job", joined, "labels in the table", plain, None)
 
     def refresh(self) -> None:
-        first, rows = date(2026, 1, 1), self._frame("plain")
-        days = [first + timedelta(offset) for offset in range(45)]
-        scores, table = self.scratch / "watched", self.scratch / "one_day"
-        rows.write.parquet(str(table))
+        days = [date(2026, 1, 1) + timedelta(offset) for offset in range(45)]
+        scores, table = self.scratch / "watched", self.inputs.parquet("plain", self.rows)
         for day in days:
             shutil.copytree(table, scores / f"day={day}", copy_function=os.link)
         job = partial(self._job, str(scores), "--date-column", "day", "--output", f"{self.scratch}/refreshed")

@@ -114,13 +114,13 @@ def test_classes_averages_and_thresholds_are_all_tested_unless_narrowed(judge):
     [
         ("roc_auc", 0.55, 0.7, "failed"),
         ("roc_auc", 0.6, 0.7, "passed"),
-        ("brier", 0.4, 0.3, "passed"),
-        ("brier", 0.45, 0.3, "failed"),
+        ("brier", 0.65, 0.575, "passed"),
+        ("brier", 0.7, 0.575, "failed"),
     ],
 )
 def test_a_drop_is_in_the_bad_direction_against_the_previous_dates(judge, metric, value, baseline, status):
-    # The windows' means are 0.3 and 0.7. The 9th is being replaced, and the 10th comes later.
-    past = {1: 0.0, 2: 0.6, 5: None, 8: 0.8, 9: 0.0, 10: 0.0}
+    # The windows' means are 0.575 and 0.7. The 9th is being replaced, and the 10th comes later.
+    past = {1: 0.55, 2: 0.6, 5: None, 8: 0.8, 9: 0.0, 10: 0.0}
     history = [figure(metric, old, day) for day, old in past.items()]
     check = {"metric": metric, "max_drop": 0.1, "window": 3}
     found = judge(check, [figure(metric, value)], "baseline", "status", history=history)
