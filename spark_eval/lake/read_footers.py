@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from py4j.protocol import Py4JJavaError
 from pyspark.sql import functions as F
 
-from spark_eval.lake.read_listing import THREADS, Listing, path_of
+from spark_eval.lake.read_listing import THREADS, Listing, hadoop_settings, path_of
 from spark_eval.lake.store_folder import literal
 
 _WRITE_ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
@@ -50,7 +50,7 @@ def read_footers(listing: Listing, files: list[str]) -> dict[str, pq.FileMetaDat
 def _tails_by_hadoop(listing: Listing, files: list[str], length: int) -> dict[str, bytes]:
     java: Any = listing.spark._jvm
     to_path, to_bytes = java.org.apache.hadoop.fs.Path, java.org.apache.commons.io.IOUtils.toByteArray
-    system = to_path(unquote(files[0])).getFileSystem(listing.hadoop_settings())
+    system = to_path(unquote(files[0])).getFileSystem(hadoop_settings(listing.spark, listing.options))
 
     def tail(file: str) -> bytes:
         try:

@@ -72,13 +72,6 @@ class Listing:
         is_same = schema.simpleString() == frame.schema.simpleString()
         return frame if is_same else self.load(kind, schema=schema, **options)
 
-    def hadoop_settings(self) -> Any:
-        """Not on Spark Connect."""
-        settings = self.spark._jsparkSession.sessionState().newHadoopConf()
-        for key, value in self.options.items():
-            settings.set(key, value)
-        return settings
-
     def heads(self, files: list[str], length: int) -> list[Head]:
         """About the first `length` bytes of each file. The rest is not read."""
         read = self._head_by_hadoop() if hasattr(self.spark, "_jvm") else self._head_by_query
@@ -95,7 +88,7 @@ class Listing:
     def _head_by_hadoop(self) -> Any:
         """A query per file would take some twenty times as long."""
         java: Any = self.spark._jvm
-        settings = self.hadoop_settings()
+        settings = hadoop_settings(self.spark, self.options)
         hadoop, commons = java.org.apache.hadoop, java.org.apache.commons.io
         codecs = hadoop.io.compress.CompressionCodecFactory(settings)
         to_path, bounded, to_bytes = (
@@ -121,6 +114,14 @@ class Listing:
         start = F.substring(F.col("value").cast("binary"), 1, length)
         rows = lines.select(start, "_metadata.file_size").head(_HEAD_LINES)
         return Head(b"\n".join(row[0] for row in rows)[:length], rows[0][1] if rows else 0)
+
+
+def hadoop_settings(spark: SparkSession, options: dict[str, str]) -> Any:
+    """Not on Spark Connect."""
+    settings = spark._jsparkSession.sessionState().newHadoopConf()
+    for key, value in options.items():
+        settings.set(key, value)
+    return settings
 
 
 def path_of(uri: str) -> str:
@@ -157,7 +158,13 @@ def refuse_empty_files_of_table(frame: DataFrame, table: str) -> None:
 
 
 def exists(spark: SparkSession, pattern: str, options: dict[str, str]) -> bool:
-    return _list(spark, pattern, options) is not None
+    if not hasattr(spark, "_jvm"):
+        return _list(spark, pattern, options) is not None
+    # A reader takes several times as long to say no, and lists all that lies below to say yes.
+    java: Any = spark._jvm
+    path = java.org.apache.hadoop.fs.Path(pattern)
+    system = path.getFileSystem(hadoop_settings(spark, options))
+    return bool(system.exists(path) if literal(pattern) == pattern else system.globStatus(path))
 
 
 def list_files(spark: SparkSession, path: str, options: dict[str, str]) -> Listing:
@@ -234,7 +241,7 @@ def _mounted(spark: SparkSession, path: str, options: dict[str, str]) -> tuple[s
     if hasattr(spark, "_jvm"):
         java: Any = spark._jvm
         relative = java.org.apache.hadoop.fs.Path(path)
-        system = relative.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
+        system = relative.getFileSystem(hadoop_settings(spark, options))
         path = system.makeQualified(relative).toString()
     root = MOUNT + sha256(path.encode()).hexdigest()[:16]
     name = "-" + re.sub(r"[^\w.]", "_", path.rsplit("/", 1)[-1].lower())

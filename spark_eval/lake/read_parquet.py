@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
@@ -70,9 +71,12 @@ def read_parquet(listing: Listing, names: Collection[str], partitions: list[T.St
 def _group_files(listing: Listing, names: Collection[str]) -> tuple[list[_Group], bool]:
     """The groups in the order of their last files, and whether Spark knows the types of all files."""
     writes = by_write(listing.files)
-    footers = read_footers(listing, [files[0] for files in writes])
-    if len(footers) < len(listing.files) and (len(listing.files) > 1 or listing.partition_keys):
-        refuse_empty_files(listing.files, listing.everything)
+    with ThreadPoolExecutor(1) as beside:
+        reading = beside.submit(read_footers, listing, [files[0] for files in writes])
+        # A file with a footer is not empty.
+        if len(writes) < len(listing.files) or len(reading.result()) < len(writes):
+            refuse_empty_files(listing.files, listing.everything)
+        footers = reading.result()
     seen: dict[object, _Columns] = {}
     groups: dict[object, _Group] = {}
     unknown = []
