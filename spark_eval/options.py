@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from spark_eval.settings import finite, mapping, number, section, setting, several, text, whole
+from spark_eval.settings import finite, mapping, number, one_of, section, setting, several, text, whole
 
 
 def label_value(value: Any) -> str:
@@ -68,7 +68,12 @@ _MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
 class Options:
     label: str | None = setting(text, flag=_ONE, help="column with the true class; NULL means not known yet")
     score: tuple[str, ...] = setting(
-        several(text), (), flag=_MANY, help="score column; several are several models, the champion first"
+        several(text), (), flag=_MANY, help="score column; or one per model, champion first; or one per class"
+    )
+    score_of: str | None = setting(
+        one_of("positive", "prediction"),
+        flag=_ONE,
+        help="'prediction' if the score is the confidence in the predicted class, else 'positive'",
     )
     class_scores: dict[str, str] = setting(_class_columns, {}, help="the score column of each class")
     classes: tuple[str, ...] = setting(
@@ -130,6 +135,11 @@ class Options:
         return tuple(dict.fromkeys(name for name in named if name))
 
     @property
+    def models(self) -> tuple[str, ...]:
+        """The models that are scored side by side in each row."""
+        return ("model",) if self.class_scores else self.score or (str(self.prediction),)
+
+    @property
     def score_columns(self) -> tuple[str, ...]:
         if self.class_scores:
             return tuple(self.class_scores[name] for name in self.classes or self.class_scores)
@@ -150,17 +160,17 @@ class Options:
         if self.class_scores and self.classes and set(self.classes) != set(self.class_scores):
             yield "`classes` and `class_scores` name different classes. Leave `classes` out."
         if len(self.classes) == 1:
-            yield "`classes` needs two classes or more."
+            yield "`classes` needs two classes or more. To name the positive one, use `positive_label`."
         if len(set(self.score)) < len(self.score):
-            yield "`score` names a column twice."
-        if len(self.score) > 1 and (self.model or self.prediction):
-            yield "A list in `score` is already several models, so it cannot go with `model` or `prediction`."
+            yield "`score` names a column twice. Name each once."
+        if self.score_of == "prediction" and len(self.score) != 1:
+            yield "`score_of` is about a single `score` column. Name one, or leave `score_of` out."
         if self.max_roc_points == 1:
             yield "`max_roc_points` must be 0 (every point) or at least 2 (the two ends)."
         if not all(self.slices):
-            yield "`slices` holds an empty list."
+            yield "`slices` holds an empty list. Take it out."
         if self.date_format and not self.date:
-            yield "`date_format` needs a `date` column."
+            yield "`date_format` needs a `date` column. Name one, or leave it out."
         if not scored:
             for name in ("thresholds", "min_recall", "min_precision", "top_counts", "empc"):
                 if getattr(self, name) not in (None, ()):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import date
+from functools import reduce
 from os import PathLike
 from typing import TYPE_CHECKING, Self
 
@@ -17,13 +18,13 @@ if TYPE_CHECKING:
 
 
 class _Tables(Mapping[str, DataFrame]):
-    def __init__(self, pieces: Pieces) -> None:
+    def __init__(self, pieces: list[Pieces]) -> None:
         self._pieces = pieces
         self._built: dict[str, DataFrame] = {}
 
     def __getitem__(self, name: str) -> DataFrame:
         if name not in self._built:
-            self._built[name] = self._pieces.table(name)
+            self._built[name] = reduce(lambda a, b: a.union(b), (part.table(name) for part in self._pieces))
         return self._built[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -44,7 +45,7 @@ class Result:
     calibration: DataFrame
     comparisons: DataFrame
 
-    def __init__(self, pieces: Pieces, verdict: Verdict, models: list[str], options: Options) -> None:
+    def __init__(self, pieces: list[Pieces], verdict: Verdict, models: list[str], options: Options) -> None:
         self._pieces = pieces
         self.tables: Mapping[str, DataFrame] = _Tables(pieces)
         self.audits = verdict.audits
@@ -70,7 +71,8 @@ class Result:
 
     def release(self) -> None:
         """Free the cache that a large result's tables are built from."""
-        self._pieces.release()
+        for part in self._pieces:
+            part.release()
 
     def __enter__(self) -> Self:
         return self

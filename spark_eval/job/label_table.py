@@ -76,7 +76,10 @@ class LabelTable(LabelSource):
 
     def attach(self, selected: DataFrame, day: Column) -> Labelled:
         label = F.col(self._working("label")).alias("label", metadata=self._found.field.metadata)
-        return self._joined(selected, self._per_key(label=F.min(self._label)), label)
+        # As written, since the evaluation decides whether NA is a class, or 'a' another one than 'A'.
+        written = self._found.column
+        chosen = F.coalesce(F.min(F.when(self._label.isNotNull(), written)), F.min(written))
+        return self._joined(selected, self._per_key(label=chosen), label)
 
     def shows_a_match(self, result: Result) -> bool:
         return any(audit.rows_evaluated for audit in result.audits.values())

@@ -6,15 +6,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from hashlib import sha256
-from itertools import groupby
-from operator import itemgetter
 
 from spark_eval.errors import Problems, SparkEvalError, listed
 from spark_eval.options import Options
-from spark_eval.predictions.census import Cause, Census, UnitCensus
-from spark_eval.predictions.chunks import UNDECLARED
-from spark_eval.predictions.classes import UnitClasses, too_many_classes, unit_classes
-from spark_eval.predictions.dates import DATE_FORMAT_FIX
+from spark_eval.predictions.census import Census, UnitCensus
+from spark_eval.predictions.class_columns import require_models
+from spark_eval.predictions.classes import UnitClasses, too_many_labels, unit_classes
+from spark_eval.predictions.invalid_rows import causes_in_words, invalid_message
 from spark_eval.predictions.layout import Layout, Unit
 from spark_eval.predictions.numbers import require_clear_numbers
 from spark_eval.tables import CROSS_SEPARATOR
@@ -43,6 +41,21 @@ class Verdict:
     fingerprints: dict[date | None, str] = field(default_factory=dict)  # equal rows give equal ones
     rows_undated: int = 0
 
+    def add(self, other: "Verdict") -> None:
+        """`other` is of other dates."""
+        for name in ("audits", "refused", "fingerprints"):
+            merged = getattr(self, name) | getattr(other, name)
+            setattr(self, name, {day: merged[day] for day in sorted(merged, key=str)})
+        self.accepted = dict(
+            sorted((self.accepted | other.accepted).items(), key=lambda item: str(item[0][0]))
+        )
+        self.rows_undated += other.rows_undated
+
+    def raise_refusals(self) -> None:
+        if messages := [message for found in self.refused.values() for message in found]:
+            more = len(messages) - _SHOWN_PROBLEMS
+            raise SparkEvalError(*messages[:_SHOWN_PROBLEMS], *([f"And {more:,} more."] if more > 0 else []))
+
 
 def judge(
     census: Census,
@@ -54,7 +67,6 @@ def judge(
 ) -> Verdict:
     options = layout.options
     units = dict(census.units)
-    require_clear_numbers(census.number_styles for census in units.values())
     verdict = Verdict(rows_undated=_judge_undated_rows(units, options, count_all_rows))
     by_date: dict[date | None, list[Unit]] = defaultdict(list)
     for unit in sorted(units, key=lambda unit: (unit[0] or date.min, unit[1] or "")):
@@ -70,25 +82,25 @@ def judge(
             found = _row_problems(units[unit], layout, (rows if unnamed else units[unit].rows)["rows_read"])
             if not units[unit].over_limit and not unnamed:
                 with found.caught():
-                    classes[unit] = unit_classes(layout, unit, units[unit].labels, units[unit].predictions)
+                    if units[unit].labels:
+                        require_models(options)
+                    classes[unit] = unit_classes(layout, unit, units[unit])
             problems.extend(_place(unit, options) + problem for problem in found)
-        if day in duplicates:
-            problems.append(_place((day, None), options) + duplicates[day])
+        of_date = Problems([duplicates[day]] if day in duplicates else [])
+        with of_date.caught():
+            require_clear_numbers(units[unit].number_styles for unit in members)
+        problems.extend(_place((day, None), options) + problem for problem in of_date)
         if not problems and rows["rows_invalid"] and not rows["rows_evaluated"] + rows["rows_unlabelled"]:
-            problems.append(
-                _place((day, None), options) + "Every row is invalid: nothing is left to evaluate."
-            )
+            problems.append(_place((day, None), options) + _all_invalid(units[unit] for unit in members))
         if problems:
             verdict.refused[day] = list(problems)
             continue
         verdict.audits[day] = Audit(**rows)
-        verdict.fingerprints[day] = _fingerprint(units[unit] for unit in members)
+        verdict.fingerprints[day] = _fingerprint((units[unit], classes.get(unit)) for unit in members)
         if rows["rows_evaluated"]:
             verdict.accepted |= classes
-    if verdict.refused and not skip_refused:
-        messages = [message for found in verdict.refused.values() for message in found]
-        more = len(messages) - _SHOWN_PROBLEMS
-        raise SparkEvalError(*messages[:_SHOWN_PROBLEMS], *([f"And {more:,} more."] if more > 0 else []))
+    if not skip_refused:
+        verdict.raise_refusals()
     _warn(units, verdict, layout)
     return verdict
 
@@ -99,15 +111,16 @@ def _place(unit: Unit, options: Options) -> str:
     return f"{', '.join(parts)}: " if parts else ""
 
 
-def _fingerprint(units: Iterable[UnitCensus]) -> str:
+def _fingerprint(units: Iterable[tuple[UnitCensus, UnitClasses | None]]) -> str:
     """Of all that a date's tables depend on. Unlabelled rows count too, since they set `label_coverage`."""
     parts = [
         (
             census.fingerprint,
+            classes and list(classes.names),
             sorted(census.rows.items()),
             sorted(f"{where} {weight:.9g}" for where, weight in census.unlabelled_weight.items()),
         )
-        for census in units
+        for census, classes in units
     ]
     return sha256(repr(parts).encode()).hexdigest()[:16]
 
@@ -126,7 +139,7 @@ def _judge_undated_rows(
     if count_all_rows and 0 < options.max_invalid_fraction * total < invalid:
         total = count_all_rows()
     if invalid > options.max_invalid_fraction * total:
-        raise SparkEvalError(_invalid_message(undated, total))
+        raise SparkEvalError(invalid_message(undated, total))
     if undated.rows["rows_read"]:
         log.warning("Left out %s rows that have no readable date.", f"{undated.rows['rows_read']:,}")
     return undated.rows["rows_read"]
@@ -137,14 +150,14 @@ def _row_problems(census: UnitCensus, layout: Layout, out_of: int) -> Problems:
         return Problems(_limit_message(what, layout) for what in sorted(census.over_limit, key=str))
     problems = Problems()
     if out_of and census.rows["rows_invalid"] / out_of > layout.options.max_invalid_fraction:
-        problems.append(_invalid_message(census, out_of))
+        problems.append(invalid_message(census, out_of))
     return problems
 
 
 def _limit_message(what: str | int, layout: Layout) -> str:
     options = layout.options
     if what in ("label", "prediction"):
-        return too_many_classes(options, f"The {what} column {getattr(options, str(what))!r} has")
+        return too_many_labels(options, str(what))
     if isinstance(what, int):
         subject = f"slice {CROSS_SEPARATOR.join(layout.slice_keys[what])!r}"
     else:
@@ -155,25 +168,9 @@ def _limit_message(what: str | int, layout: Layout) -> str:
     )
 
 
-def _causes(census: UnitCensus) -> str:
-    def told(cause: Cause) -> str:
-        values = f" ({listed(census.examples[cause])})" if census.examples.get(cause) else ""
-        return f"{census.causes[cause]:,} {cause[1]}{values}"
-
-    by_subject = groupby(sorted(census.causes), itemgetter(0))
-    return "; ".join(f"in the {subject}, {', '.join(map(told, causes))}" for subject, causes in by_subject)
-
-
-def _invalid_message(census: UnitCensus, out_of: int) -> str:
-    fix = "Correct or filter out these rows"
-    if any(cause == UNDECLARED for _, cause in census.causes):
-        fix = "List every label in `classes` (in slot order) or `negative_labels`, correct these rows"
-    elif any(subject.startswith("date") for subject, _ in census.examples):
-        fix = f"{DATE_FORMAT_FIX}; correct these rows"
-    return (
-        f"{census.rows['rows_invalid']:,} of {out_of:,} rows are invalid: {_causes(census)}. "
-        f"{fix}, or raise `max_invalid_fraction` to leave them out."
-    )
+def _all_invalid(units: Iterable[UnitCensus]) -> str:
+    causes = "; ".join(dict.fromkeys(causes_in_words(census) for census in units if census.causes))
+    return f"Every row is invalid: {causes}. Correct the rows, or name the right columns."
 
 
 def _warn(units: dict[Unit, UnitCensus], verdict: Verdict, layout: Layout) -> None:
@@ -186,12 +183,15 @@ def _warn(units: dict[Unit, UnitCensus], verdict: Verdict, layout: Layout) -> No
             for at, name in enumerate(layout.models):
                 if (at, "outside") in census.score_traits:
                     outside[unit[1] or name] = True
-                elif (at, "graded") not in census.score_traits:
+                    continue
+                if (at, "graded") not in census.score_traits:
                     hard[unit[1] or name] = True
-                elif (at, "unnormalised") in census.score_traits:
+                if (at, "unnormalised") in census.score_traits:
                     unnormalised[unit[1] or name] = True
     if left_out.causes:
-        log.warning("Left out %s invalid rows: %s.", f"{left_out.rows['rows_invalid']:,}", _causes(left_out))
+        log.warning(
+            "Left out %s invalid rows: %s.", f"{left_out.rows['rows_invalid']:,}", causes_in_words(left_out)
+        )
     if outside:
         log.warning(
             "Scores of %s lie outside [0, 1]. They are ranked as they are, "

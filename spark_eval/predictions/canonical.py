@@ -1,6 +1,6 @@
 """Check the user's schema and narrow their frame to fixed column names."""
 
-from datetime import date
+from dataclasses import dataclass
 from functools import reduce
 from operator import and_
 
@@ -14,72 +14,89 @@ from spark_eval.options import Options
 from spark_eval.predictions.columns import TEXT_TYPES, Found, find_column
 from spark_eval.predictions.dates import day_column
 from spark_eval.predictions.layout import Layout
-from spark_eval.predictions.score_columns import describe_scores, numeric, score_column, wrong_type
+from spark_eval.predictions.score_columns import ScoreSource, numeric, score_column, wrong_type
 
 _DATES = (T.DateType, T.TimestampType, T.TimestampNTZType)
 
 
-def canonical_frame(
-    frame: DataFrame,
-    options: Options,
-    *,
-    day: Column | None = None,
-    stamp: date | None = None,
-    excluded: Column | None = None,
-) -> tuple[DataFrame, Layout]:
-    """Only what the options need, in the cheapest form for the trip to Python."""
+@dataclass(frozen=True)
+class Canonical:
+    source: DataFrame
+    options: Options
+    columns: dict[str, Column]  # only what the options need, in the cheapest form for the trip to Python
+    roles: dict[str, Found]  # the first column of each
+    scores: list[ScoreSource]
+
+    @property
+    def dated_rows(self) -> DataFrame:
+        """The rows that have a say in what the scores mean."""
+        return self.source.where(is_dated(self.columns["date"])) if self.options.date else self.source
+
+    def frame(self, layout: Layout) -> DataFrame:
+        columns = dict(self.columns)
+        if layout.classes.assumed and isinstance(self.roles["label"].type, T.BooleanType):
+            columns["label"] = columns["label"].cast("byte")
+        return self.source.select([column.alias(alias) for alias, column in columns.items()])
+
+
+def is_dated(day: Column) -> Column:
+    """Spark's dates go on past the years where Python's end."""
+    return F.coalesce(F.year(day).between(1, 9999), F.lit(False))
+
+
+def canonical_columns(
+    frame: DataFrame, options: Options, *, day: Column | None = None, excluded: Column | None = None
+) -> Canonical:
     problems = Problems()
-    columns: dict[str, Column] = {}
     if not options.label:
         problems.append("`label` is required: name the column that holds the true class.")
-    found = {}
-    simple = [("label", "label", options.label), ("prediction", "prediction", options.prediction)]
-    simple += [("model", "model", options.model)]
-    simple += [(f"slice_{at}", "slice", name) for at, name in enumerate(options.slice_columns)]
-    simple += [(f"id_{at}", "id", name) for at, name in enumerate(options.id)]
-    for alias, role, name in simple:
+    named = [(role, role, getattr(options, role)) for role in ("label", "prediction", "model")]
+    named += [(f"score_{at}", "score", name) for at, name in enumerate(options.score_columns)]
+    named += [(role, role, getattr(options, role)) for role in ("weight", "date")]
+    named += [(f"slice_{at}", "slice", name) for at, name in enumerate(options.slice_columns)]
+    named += [(f"id_{at}", "id", name) for at, name in enumerate(options.id)]
+    columns: dict[str, Column] = {}
+    roles: dict[str, Found] = {}
+    taken: dict[tuple[str, ...], str] = {}
+    scores = []
+    for alias, role, name in [entry for entry in named if entry[2]]:
         with problems.caught():
-            if name:
-                found[alias] = find_column(frame, name, role)
-                columns[alias] = _simple(found[alias], name, role)
-    with problems.caught():
-        if options.weight:
-            weight = find_column(frame, options.weight, "weight")
-            columns["weight"] = numeric(weight.column, weight.type, options.weight, "weight")
+            found = find_column(frame, name, role)
+            roles.setdefault(role, found)
+            if role not in ("slice", "id"):
+                _take(taken, found, role)
+            if role == "score":
+                scores.append(score_column(frame, found, name, options))
+                columns |= {alias + suffix: column for suffix, column in scores[-1].columns.items()}
+            elif role == "weight":
+                columns[alias] = numeric(found.column, found.type, name, role)
+            elif role == "date":
+                columns |= _date_columns(frame, options, name, day)
+            else:
+                columns[alias] = _simple(found, name, role)
     for outcome, expression in (options.value.expressions if options.value else {}).items():
         with problems.caught():
             columns[f"money_{outcome}"] = _money(frame, outcome, expression)
-    with problems.caught():
-        if options.date:
-            columns |= _date_columns(frame, options, options.date, day)
-    scores = []
-    for name in options.score_columns:
-        with problems.caught():
-            scores.append(score_column(frame, name, options))
-    if len(scores) == len(options.score_columns):
-        with problems.caught():
-            units = [columns.get(name, F.lit(None).cast("string")) for name in ("date", "model")]
-            described, classes = describe_scores(frame, options, scores, found.get("label"), units, stamp)
     problems.raise_any()
 
-    for at, score in enumerate(scores):
-        columns |= {f"score_{at}{suffix}": column for suffix, column in score.columns.items()}
     if excluded is not None:
         columns["excluded"] = F.coalesce(excluded, F.lit(False))
     if options.id:
         ids = [columns[f"id_{at}"] for at in range(len(options.id))]
         unit = [columns[name] for name in ("date", "model") if name in columns]
         columns["key_hash"] = F.when(reduce(and_, (key.isNotNull() for key in ids)), F.xxhash64(*unit, *ids))
-    if classes.assumed and isinstance(found["label"].type, T.BooleanType):
-        columns["label"] = columns["label"].cast("byte")
-    slot_columns = set()
-    if any(score.form == "vector" for score in scores):
-        if "prediction" in found and isinstance(found["prediction"].type, T.NumericType):
-            slot_columns.add("prediction")
-        if found["label"].is_indexed:
-            slot_columns.add("label")
-    narrowed = frame.select([column.alias(alias) for alias, column in columns.items()])
-    return narrowed, Layout(options, described, classes, stamp, frozenset(slot_columns))
+    return Canonical(frame, options, columns, roles, scores)
+
+
+def _take(taken: dict[tuple[str, ...], str], found: Found, role: str) -> None:
+    """A column that is judged against itself is always right."""
+    if first := taken.get(found.path):
+        both = f"the {role} twice" if first == role else f"both the {first} and the {role}"
+        elsewhere = " If the labels are in another table, join it with [labels]." * (first == "label")
+        raise SparkEvalError(
+            f"The column {'.'.join(found.path)!r} is {both}. Name a different column for each.{elsewhere}"
+        )
+    taken[found.path] = role
 
 
 def _simple(found: Found, name: str, role: str) -> Column:

@@ -14,6 +14,8 @@ Cause = tuple[str, str]
 
 # Labels are counted by spelling, and one class may have several.
 SPELLINGS_PER_CLASS = 8
+# In place of a model's position, for a trait of all the score columns together.
+ALL_COLUMNS = -1
 
 
 @dataclass
@@ -24,23 +26,29 @@ class UnitCensus:
     number_styles: dict[tuple[str, str], str] = field(default_factory=dict)
     labels: Counter[str] = field(default_factory=Counter)
     predictions: Counter[str] = field(default_factory=Counter)
+    unknown_labels: set[str] = field(default_factory=set)  # those that could be a class too
     slice_rows: Counter[Slice] = field(default_factory=Counter)  # evaluated, of every slice seen
     labelled_weight: Counter[Slice] = field(default_factory=Counter)
     unlabelled_weight: Counter[Slice] = field(default_factory=Counter)
     samples: dict[Slice, bytes] = field(default_factory=dict)  # some rows' scores, to balance the work
     score_traits: set[tuple[int, str]] = field(default_factory=set)  # "outside", "graded", "unnormalised"
+    # The lowest and highest score of rows predicted "positive", and of "other" rows.
+    score_ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     over_limit: set[str | int] = field(default_factory=set)  # a role, or the position of a slice key
     fingerprint: int = 0  # of the evaluated rows, the same in any order and chunking
 
     def add(self, other: "UnitCensus", options: Options) -> None:
         for name, theirs in vars(other).items():
-            if name not in ("examples", "samples", "fingerprint"):
+            if name not in ("examples", "samples", "score_ranges", "fingerprint"):
                 getattr(self, name).update(theirs)
         self.fingerprint = (self.fingerprint + other.fingerprint) % 2**64
         for cause, values in other.examples.items():
             self.examples[cause] = sorted({*self.examples.get(cause, ()), *values})[: SHOWN_VALUES + 1]
         for where, scores in other.samples.items():
             self.samples[where] = self.samples.get(where, b"") + scores
+        for side, ends in other.score_ranges.items():
+            known = (*self.score_ranges.get(side, ()), *ends)
+            self.score_ranges[side] = min(known), max(known)
         self._apply_limits(options)
 
     def _apply_limits(self, options: Options) -> None:

@@ -7,18 +7,18 @@ from unicodedata import normalize
 import numpy as np
 import pyarrow as pa
 
-from spark_eval.arrays import Array, Columns
+from spark_eval.arrays import Array, Columns, Segments
 from spark_eval.errors import SHOWN_VALUES
-from spark_eval.predictions.census import Slice, UnitCensus
+from spark_eval.predictions.census import ALL_COLUMNS, Slice, UnitCensus
 from spark_eval.predictions.coded_rows import CodedRows
 from spark_eval.predictions.coding import Coded
 from spark_eval.predictions.faults import Faults
-from spark_eval.predictions.labels import is_number, tidy_label
+from spark_eval.predictions.label_values import read_label
 from spark_eval.predictions.layout import Layout, Unit
-from spark_eval.predictions.score_values import read_scores
+from spark_eval.predictions.readings import CONFIDENCE_NAMES
+from spark_eval.predictions.score_values import NO_CONFIDENCE, read_scores
 from spark_eval.tables import WHOLE_TABLE
 
-UNDECLARED = "not one of the classes"
 _PROBABILITY_SLACK = 1e-6
 # Probabilities saved with two decimals are each off by up to this much, and so many of them the same way.
 _ROUNDING, _MOST_ROUNDED = 0.005, 10
@@ -40,11 +40,22 @@ def audit_chunk(
     coded = CodedRows(columns, layout)
     refused, refused_units = coded.over_limit()
     if not refused:
-        return _Auditor(columns, layout, coded, coded.units.values()).run(sample_rate)
+        chunk, census = _Auditor(columns, layout, coded, coded.units.values()).run(sample_rate)
+        _own_number_styles(table, layout, coded.units, census)
+        return chunk, census
     census = {unit: UnitCensus(over_limit=limits) for unit, limits in refused.items()}
     rest = table.filter(pa.array(~refused_units[coded.units.codes]))
     chunk, others = audit_chunk(rest, layout, sample_rate) if len(rest) else (None, {})
     return chunk, census | others
+
+
+def _own_number_styles(table: pa.Table, layout: Layout, units: Coded, census: dict[Unit, UnitCensus]) -> None:
+    """Where 1,200 may be a thousand, only a unit's own rows say so, as when its date is evaluated alone."""
+    styles = " ".join(style for _, style in next(iter(census.values())).number_styles)
+    if len(census) > 1 and "unsure" in styles and "comma" in styles:
+        by_unit = table.take(np.argsort(units.codes, kind="stable"))
+        for (unit, own), rows in zip(census.items(), Segments(units.count()), strict=True):
+            own.number_styles = audit_chunk(by_unit[rows], layout, 0.0)[1][unit].number_styles
 
 
 class _Auditor:
@@ -61,10 +72,13 @@ class _Auditor:
         labels = self.coded.within_units["label"][0]
         labelled = np.array([name is not None for name in spellings["label"]])[labels.codes]
         scores = read_scores(self.columns, self.layout, self.faults, self.coded.units, self.units)
+        if self.layout.options.score_of == "prediction" and self.layout.slots == 1:
+            scores = self._from_confidence(scores, spellings["prediction"])
         numbers = self._read_numbers(labelled)
         self._check_keys()
         evaluated, unlabelled = self._count_rows(labelled, numbers.get("weight"))
 
+        self._note_unknown_labels(spellings["label"], unlabelled)
         kept = slice(None) if evaluated is None else evaluated
         scores = np.ascontiguousarray(scores[:, kept])
         chunk = Chunk(scores=scores, numbers={k: v[kept] for k, v in numbers.items()}, classes={}, slices=[])
@@ -89,31 +103,61 @@ class _Auditor:
         if len(scores):
             self._note_score_traits(scores, chunk["slices"][0][0])
             _sample_scores(chunk, census, sample_rate)
+            if self._may_be_confidence():
+                flagged = self._is_positive(spellings["prediction"])[kept] if len(roles) > 1 else False
+                self._note_score_ranges(scores[0], chunk["slices"][0][0], flagged)
         return chunk, census
 
     def _read_classes(self, role: str) -> list[str | None]:
         """Each code's spelling, or None if it says that the class is not known."""
-        classes = self.layout.classes
         coded, unit_of = self.coded.within_units[role]
-        allowed = [classes.allowed(unit) for unit in self.units]
-        slots = {str(slot): name for slot, name in enumerate(classes.declared)}
-        names, undeclared = [], []
-        for unit, name in zip(unit_of.tolist(), coded.parts[-1].to_pylist(), strict=True):
-            known = classes.key(name) is not None
-            fits = True
-            if known and role in self.layout.slot_columns:
-                fits, name = tidy_label(name) in slots, slots.get(tidy_label(name), name)
-            elif known and classes.assumed and role == "label":
-                fits = is_number(name)  # Yes and No say nothing of the order of the slots
-            permitted = allowed[unit]
-            undeclared.append(known and not (fits and (permitted is None or classes.key(name) in permitted)))
-            names.append(name if known else None)
+        allowed = [self.layout.classes.allowed(unit) for unit in self.units]
+        is_text = not pa.types.is_decimal(self.columns[role].type)
+        read = [
+            read_label(spelling, role, self.layout, allowed[unit], is_text=is_text)
+            for unit, spelling in zip(unit_of.tolist(), coded.parts[-1].to_pylist(), strict=True)
+        ]
         subject = f"{role} column {getattr(self.layout.options, role)!r}"
-        if any(undeclared):
-            self.faults.add(subject, UNDECLARED, np.array(undeclared)[coded.codes], self.columns[role])
-        if role == "prediction" and None in names:
-            self.faults.add(subject, "missing", np.array([name is None for name in names])[coded.codes])
-        return names
+        for cause in {fault for _, fault in read if fault}:
+            bad = np.array([fault == cause for _, fault in read])
+            self.faults.add(subject, cause, bad[coded.codes], self.columns[role])
+        return [name for name, _ in read]
+
+    def _note_unknown_labels(self, names: list[str | None], unlabelled: Array) -> None:
+        coded, unit_of = self.coded.within_units["label"]
+        spellings = coded.parts[-1].to_pylist()
+        doubtful = [
+            code
+            for code, (name, spelling) in enumerate(zip(names, spellings, strict=True))
+            if name is None and spelling and spelling.strip().casefold() in ("na", "?")
+        ]
+        for code in np.intersect1d(doubtful, np.flatnonzero(coded.count(unlabelled))) if doubtful else ():
+            self.census[unit_of[code]].unknown_labels.add(spellings[code].strip())
+
+    def _is_positive(self, predictions: list[str | None]) -> Array:
+        classes = self.layout.classes
+        by_code = np.array([classes.key(name) == classes.positive for name in predictions])
+        return by_code.take(self.coded.within_units["prediction"][0].codes)
+
+    def _from_confidence(self, scores: Array, predictions: list[str | None]) -> Array:
+        subject = f"score column {self.layout.scores[0].name!r}"
+        self.faults.add(subject, NO_CONFIDENCE, np.abs(scores[0] - 0.5) > 0.5 + _PROBABILITY_SLACK, scores[0])
+        return np.where(self._is_positive(predictions), scores, 1 - scores)
+
+    def _may_be_confidence(self) -> bool:
+        options = self.layout.options
+        if options.score_of or len(options.score) != 1 or self.layout.slots > 1:
+            return False
+        return bool(options.prediction) or options.score[0].strip().casefold() in CONFIDENCE_NAMES
+
+    def _note_score_ranges(self, scores: Array, unit_codes: Array, flagged: Array | bool) -> None:
+        sides = unit_codes.astype(np.intp) * 2 + flagged
+        low, high = (np.full(2 * len(self.units), start) for start in (np.inf, -np.inf))
+        np.minimum.at(low, sides, scores)
+        np.maximum.at(high, sides, scores)
+        for at in np.flatnonzero(low <= high).tolist():
+            side = "positive" if at % 2 else "other"
+            self.census[at // 2].score_ranges[side] = float(low[at]), float(high[at])
 
     def _read_numbers(self, labelled: Array) -> Columns:
         numbers = {}
@@ -193,17 +237,25 @@ class _Auditor:
         return names
 
     def _note_score_traits(self, scores: Array, unit_codes: Array) -> None:
+        traits = {}
         for model, own in enumerate(np.split(scores, len(self.layout.models))):
-            traits = {"graded": ((own != 0) & (own != 1)).any(axis=0)}
+            traits[model, "graded"] = ((own != 0) & (own != 1)).any(axis=0)
             if own.min() < -_PROBABILITY_SLACK or own.max() > 1 + _PROBABILITY_SLACK:
-                traits["outside"] = ((own < -_PROBABILITY_SLACK) | (own > 1 + _PROBABILITY_SLACK)).any(axis=0)
+                traits[model, "outside"] = (np.abs(own - 0.5) > 0.5 + _PROBABILITY_SLACK).any(axis=0)
             if len(own) > 1:
-                slack = _ROUNDING * min(len(own), _MOST_ROUNDED) + _PROBABILITY_SLACK
-                traits["unnormalised"] = np.abs(own.sum(axis=0) - 1) > slack
-            for trait, rows in traits.items():
-                per_unit = Coded(unit_codes, len(self.units), ()).count(rows)
-                for unit in np.flatnonzero(per_unit).tolist():
-                    self.census[unit].score_traits.add((model, trait))
+                traits[model, "unnormalised"] = _is_unnormalised(own)
+        if len(self.layout.models) > 1 and self.layout.slots == 1:
+            traits[ALL_COLUMNS, "unnormalised"] = _is_unnormalised(scores)
+        for trait, rows in traits.items():
+            per_unit = Coded(unit_codes, len(self.units), ()).count(rows)
+            for unit in np.flatnonzero(per_unit).tolist():
+                self.census[unit].score_traits.add(trait)
+
+
+def _is_unnormalised(scores: Array) -> Array:
+    slack = _ROUNDING * min(len(scores), _MOST_ROUNDED) + _PROBABILITY_SLACK
+    is_off: Array = np.abs(scores.sum(axis=0) - 1) > slack
+    return is_off
 
 
 def _mask(column: pa.Array) -> Array:

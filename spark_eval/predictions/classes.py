@@ -1,13 +1,15 @@
 """Decide what the classes are: first from the options, then for each date and model from its labels."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.options import Options
-from spark_eval.predictions.labels import LabelKeys, is_number, tidy_label
-from spark_eval.predictions.layout import Classes, Layout, Unit
+from spark_eval.predictions import readings
+from spark_eval.predictions.census import UnitCensus
+from spark_eval.predictions.labels import LabelKeys, in_order, plain_label, tidy_label
+from spark_eval.predictions.layout import UNSEEN, Classes, Layout, Unit
 
 _ONE = "1"
 _DEFAULT_NEGATIVES: tuple[set[str], ...] = ({"0"}, {"-1"}, set())
@@ -21,13 +23,10 @@ class UnitClasses:
     positive_spelling: str | None = None  # the user's own word for a binary problem's positive class
 
 
-def label_keys(options: Options) -> LabelKeys:
+def label_keys(options: Options, classes: Sequence[str] = ()) -> LabelKeys:
     positive = [options.positive_label] if options.positive_label else []
-    return LabelKeys(options.classes or options.class_scores, [*positive, *options.negative_labels])
-
-
-def in_order(names: Iterable[str]) -> list[str]:
-    return sorted(names, key=lambda name: (0, float(name), "") if is_number(name) else (1, 0.0, name))
+    declared = classes or options.classes or options.class_scores
+    return LabelKeys(declared, [*positive, *options.negative_labels])
 
 
 def declare_classes(
@@ -38,14 +37,15 @@ def declare_classes(
     assumed: bool = False,
     by_unit: dict[Unit, set[str]] | None = None,
 ) -> Classes:
-    key = label_keys(options)
+    key = label_keys(options, declared)
     keys = [key(name) for name in declared]
     if len(set(keys)) < len(keys):
-        raise SparkEvalError(f"The classes {listed(declared)} name one class twice.")
+        raise SparkEvalError(f"The classes {listed(declared)} name one class twice. Spell each in one way.")
     if len(keys) > options.max_classes:
         raise SparkEvalError(too_many_classes(options, "The scores have"))
     names = tuple(map(tidy_label, declared))
-    if not (single_score or len(keys) == 2 or options.positive_label or options.negative_labels):
+    real = [name for name in names if name != UNSEEN]
+    if not (single_score or len(real) == 2 or options.positive_label or options.negative_labels):
         return Classes(key, names, assumed, by_unit=by_unit)
 
     positive = key(options.positive_label or _ONE)
@@ -53,16 +53,18 @@ def declare_classes(
     if positive in map(key, negatives):
         raise SparkEvalError("The positive label is also in `negative_labels`. Take it out of them.")
     if declared:
-        others = tuple(name for name in names if key(name) != positive)
+        others = tuple(name for name in real if key(name) != positive)
         is_default = bool(negatives) or {key(name) for name in others} in _DEFAULT_NEGATIVES
+        if single_score and len(others) > 1 and not negatives:
+            raise SparkEvalError(f"The classes are {listed(real)}. {_how_to_make_two(options)}")
         if positive not in keys or not (options.positive_label or is_default):
             hint = ", and `classes` to the labels in slot order" if assumed else ""
             raise SparkEvalError(
-                f"The classes are {listed(names)}. Set `positive_label` to the one that is positive{hint}."
+                f"The classes are {listed(real)}. Set `positive_label` to the one that is positive{hint}."
             )
         if len(others) > 1 and not negatives:
             raise SparkEvalError(
-                f"`positive_label` makes the problem binary, but the classes are {listed(names)}. "
+                f"`positive_label` makes the problem binary, but the classes are {listed(real)}. "
                 "List the negative ones in `negative_labels`, or leave `positive_label` out."
             )
         negatives = negatives or others
@@ -76,36 +78,50 @@ def too_many_classes(options: Options, subject: str) -> str:
     )
 
 
-def unit_classes(layout: Layout, unit: Unit, labels: Counter[str], predictions: Counter[str]) -> UnitClasses:
-    """`labels` and `predictions` count the spellings in the unit's evaluated rows."""
-    classes, options = layout.classes, layout.options
+def too_many_labels(options: Options, role: str) -> str:
+    message = too_many_classes(options, f"The {role} column {getattr(options, role)!r} has")
+    return message + " If it holds scores, give it as `score`." * (role == "prediction")
+
+
+def unit_classes(layout: Layout, unit: Unit, census: UnitCensus) -> UnitClasses:
+    classes, options, key = layout.classes, layout.options, layout.classes.key
     if classes.declared and classes.positive is None:
         allowed = classes.allowed(unit) or set()
-        slots = [name if classes.key(name) in allowed else None for name in classes.declared]
-        return UnitClasses(slots, {key: slot for slot, key in enumerate(classes.keys)}, binary=False)
+        slots = [name if key(name) in allowed else None for name in classes.declared]
+        return UnitClasses(slots, {own: slot for slot, own in enumerate(classes.keys)}, binary=False)
 
-    actual, predicted = _shown(labels, classes.key), _shown(predictions, classes.key)
+    padded = () if classes.positive else readings.fixed_format(census.labels, census.predictions)
+    plain = {spelling: plain_label(spelling) for spelling in padded}
+    labels, predictions = (
+        Counter({plain.get(spelling, spelling): rows for spelling, rows in column.items()})
+        for column in (census.labels, census.predictions)
+    )
+    actual, predicted = _shown(labels, key), _shown(predictions, key)
     seen = predicted | actual
-    for role, column, found in (("label", options.label, actual), ("prediction", options.prediction, seen)):
-        if len(found) > options.max_classes:
-            raise SparkEvalError(too_many_classes(options, f"The {role} column {column!r} has"))
-    if predicted and len(seen) > 2 and not classes.negatives and not actual.keys() & predicted.keys():
-        raise SparkEvalError(
-            f"The labels in {options.label!r} ({listed(in_order(actual.values()))}) and the predictions in "
-            f"{options.prediction!r} ({listed(in_order(predicted.values()))}) have no class in common. "
-            "Spell them alike."
-        )
-    if classes.positive is None and len(seen) > 2:
-        names = in_order(seen.values())
-        return UnitClasses(names, {classes.key(name): at for at, name in enumerate(names)}, binary=False)
-
-    positive = classes.positive or _ONE
+    if len(actual) > options.max_classes:
+        raise SparkEvalError(too_many_labels(options, "label"))
     if not classes.negatives:
-        _require_two(options, positive, seen)
-    negatives = classes.negatives or [name for key, name in seen.items() if key != positive]
-    index = {key: int(key != positive) for key in seen}
-    names = _binary_names(options, negatives, classes.key)
-    return UnitClasses(names, index, True, options.positive_label or seen.get(positive))
+        readings.require_clear_spellings(labels, predictions, key)
+        readings.require_one_coding(options, actual, predicted)
+        readings.require_clear_unknowns(options, census.unknown_labels, seen)
+    if len(seen) > options.max_classes:
+        raise SparkEvalError(too_many_labels(options, "prediction"))
+
+    is_binary = classes.positive is not None or len(seen) <= 2
+    positive, spelling = classes.positive or _ONE, None
+    if is_binary:
+        if not classes.negatives:
+            _require_two(options, positive, seen)
+        readings.require_positive_score(layout, census, bool(actual.keys() - {positive}))
+        negatives = classes.negatives or [name for own, name in seen.items() if own != positive]
+        names, index = _binary_names(options, negatives, key), {own: int(own != positive) for own in seen}
+        declared = dict(zip(classes.keys, () if classes.assumed else classes.declared, strict=False))
+        spelling = options.positive_label or seen.get(positive) or declared.get(positive)
+    else:
+        names = in_order(seen.values())
+        index = {key(name): at for at, name in enumerate(names)}
+    index |= {key(written): index[key(number)] for written, number in plain.items()}
+    return UnitClasses(names, index, is_binary, spelling)
 
 
 def _shown(spellings: Counter[str], key: LabelKeys) -> dict[str | None, str]:
@@ -117,17 +133,29 @@ def _shown(spellings: Counter[str], key: LabelKeys) -> dict[str | None, str]:
     return {key(name): name for name in commonest_last}
 
 
-def _require_two(options: Options, positive: str, seen: dict[str | None, str]) -> None:
+def _how_to_make_two(options: Options) -> str:
+    if options.score_of == "prediction":
+        return "A confidence gives no score for the other classes: leave out `score` and `score_of`."
+    return (
+        "A binary problem has two. If a label means not known, make it NULL or leave its rows out with "
+        "`where`. If several are negative, list them in `negative_labels`"
+        + ("." if options.positive_label else " and the positive one in `positive_label`.")
+        + " For a multiclass problem, give each class its column in `class_scores`."
+        * (not options.positive_label)
+    )
+
+
+def _require_two(options: Options, positive: str, seen: readings.Seen) -> None:
     others = seen.keys() - {positive}
     columns = " and ".join(repr(name) for name in (options.label, options.prediction) if name)
-    found = f"The labels in {columns} take {len(seen):,} values: {listed(in_order(seen.values()))}."
-    if len(others) > 1 and positive in seen:
+    found = f"The labels in {columns} take {len(seen):,} values: {readings.shown(seen.values())}."
+    if options.positive_label and len(others) > 1 and positive not in seen:
         raise SparkEvalError(
-            f"{found} A binary problem has two. List the negative ones in `negative_labels`"
-            + ("." if options.positive_label else ", and name the positive one in `positive_label`.")
+            f"`positive_label` {options.positive_label!r} matches no label. {found} Set it to one of them. "
+            "If all of them are negative, list them in `negative_labels`."
         )
-    if options.positive_label and len(others) > 1:
-        raise SparkEvalError(f"`positive_label` {options.positive_label!r} matches no label. {found}")
+    if len(seen) > 2:
+        raise SparkEvalError(f"{found} {_how_to_make_two(options)}")
     if not options.positive_label and others not in _DEFAULT_NEGATIVES:
         multiclass = "" if options.score else ", or list three or more `classes`"
         raise SparkEvalError(f"{found} Set `positive_label` to the one that is positive{multiclass}.")

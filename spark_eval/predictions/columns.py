@@ -14,15 +14,11 @@ TEXT_TYPES = (StringType, CharType, VarcharType)
 class Found(NamedTuple):
     column: Column
     field: StructField
+    path: tuple[str, ...]
 
     @property
     def type(self) -> DataType:
         return self.field.dataType
-
-    @property
-    def is_indexed(self) -> bool:
-        """Whether Spark ML marked the column as class indexes, as StringIndexer does."""
-        return bool(self.field.metadata.get("ml_attr", {}).get("type") in ("nominal", "binary"))
 
 
 def quoted(name: str) -> str:
@@ -53,7 +49,8 @@ def find_column(frame: DataFrame, name: str, role: str) -> Found:
             f"The {role} column {name!r} is ambiguous: it matches {listed(map(_dotted, twins))}. "
             "Rename or drop one of them."
         )
-    return Found(F.col(".".join(quoted(field.name) for field in best)), best[-1])
+    names = tuple(field.name for field in best)
+    return Found(F.col(".".join(map(quoted, names))), best[-1], names)
 
 
 def _paths(schema: StructType) -> list[tuple[StructField, ...]]:

@@ -1,6 +1,6 @@
 """What the canonical frame's columns mean. Workers get this; it holds nothing of Spark."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
@@ -11,6 +11,9 @@ from spark_eval.predictions.labels import LabelKeys
 Unit = tuple[date | None, str | None]
 
 ScoreForm = Literal["number", "array", "vector", "map"]
+
+# StringIndexer's name, with handleInvalid="keep", for NULL and for labels that it was not fitted on.
+UNSEEN = "__unknown"
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Classes:
         if self.negatives:
             return {self.positive, *map(self.key, self.negatives)}
         if self.by_unit is not None:
-            return set(self.by_unit.get(unit, ()))
+            return set(map(self.key, self.by_unit.get(unit, ())))
         return set(self.keys) or None
 
 
@@ -50,14 +53,13 @@ class Layout:
     scores: tuple[ScoreColumn, ...]
     classes: Classes
     stamp: date | None = None
-    slot_columns: frozenset[str] = frozenset()  # "label" or "prediction", if they hold slot indexes
+    slots: int = 1  # scores per model in a row as it is read
+    # The class of each index, for "label" or "prediction" if that column holds indexes.
+    index_names: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def models(self) -> tuple[str, ...]:
-        """The models that are scored side by side in each row."""
-        if self.options.class_scores:
-            return ("model",)
-        return self.options.score or (str(self.options.prediction),)
+        return self.options.models
 
     @property
     def ranked_classes(self) -> int:
@@ -73,10 +75,9 @@ class Layout:
         return self.classes.keys.index(self.classes.positive)
 
     @property
-    def slots(self) -> int:
-        """Scores per model in a row as it is read."""
-        single = len(self.scores) == len(self.models) and self.scores[0].form == "number"
-        return 1 if single or not self.scores else len(self.classes.declared)
+    def has_slot_order(self) -> bool:
+        """Whether only their position says which class the scores are for."""
+        return self.slots > 1 and self.scores[0].form in ("array", "vector")
 
     @property
     def float_scores(self) -> list[bool]:

@@ -9,6 +9,12 @@ from spark_eval.predictions.coding import Coded, encode
 from spark_eval.predictions.faults import Faults
 from spark_eval.predictions.layout import Layout, ScoreColumn, Unit
 
+OTHER_LENGTH = "scores long (the values are lengths)"
+UNDECLARED_SCORE = "scored for an undeclared class"
+SCORED_TWICE = "scored twice for one class"
+NO_CONFIDENCE = "outside 0 to 1"
+UNSCORED = "without a score for a class"
+
 
 def read_scores(
     columns: dict[str, pa.Array], layout: Layout, faults: Faults, units: Coded, unit_names: list[Unit]
@@ -34,9 +40,9 @@ def read_scores(
             sizes = columns[f"score_{at}_size"].fill_null(-1).to_numpy()
             lengths = np.where(sizes < 0, lengths, sizes)
             slots = _positions(lists)
-            slots[np.repeat(sizes >= 0, lists.lengths)] = columns[f"score_{at}_keys"].flatten().to_numpy()
+            _place_sparse(slots, columns[f"score_{at}_keys"], sizes, lists, subject, faults)
         misfit = (lengths != layout.slots) & values.is_valid().to_numpy(zero_copy_only=False)
-        faults.add(subject, f"not {layout.slots} scores long (the values are lengths)", misfit, lengths)
+        faults.add(subject, f"not {layout.slots} {OTHER_LENGTH}", misfit, lengths)
         if slots is None and (lengths == layout.slots).all():
             parts.append(numbers.reshape(rows, layout.slots).T)
         else:
@@ -48,6 +54,20 @@ def read_scores(
     if layout.slots > 1 and layout.positive_slot is not None:
         return scores[layout.positive_slot :: layout.slots]
     return scores
+
+
+def _place_sparse(
+    slots: Array, indices: pa.Array, sizes: Array, lists: Segments, subject: str, faults: Faults
+) -> None:
+    """Puts the indices of sparse vectors in `slots`. Those read from JSON may be anything."""
+    is_paired = pc.list_value_length(indices).fill_null(0).to_numpy() == lists.lengths
+    faults.add(subject, "with more or fewer indices than values", (sizes >= 0) & ~is_paired)
+    sparse = (sizes >= 0) & is_paired
+    at = np.repeat(sparse, lists.lengths)
+    slots[at] = indices.filter(pa.array(sparse)).flatten().fill_null(-1).to_numpy()
+    outside = at & ((slots < 0) | (slots >= np.repeat(sizes, lists.lengths)))
+    faults.add(subject, "with an index outside the vector", outside, slots, lists)
+    slots[outside] = 0
 
 
 def _positions(lists: Segments) -> Array:
@@ -62,8 +82,10 @@ def _scatter(numbers: Array, lists: Segments, slots: Array, width: int, missing:
 
 
 def _expected_slots(layout: Layout, units: list[Unit]) -> Array:
-    by_unit, keys = layout.classes.by_unit, layout.classes.keys
-    return np.array([[by_unit is None or key in by_unit.get(unit, ()) for unit in units] for key in keys])
+    classes = layout.classes
+    if classes.by_unit is None:
+        return np.ones((layout.slots, len(units)), bool)
+    return np.array([[name in classes.by_unit.get(unit, ()) for unit in units] for name in classes.declared])
 
 
 def _from_maps(
@@ -80,16 +102,17 @@ def _from_maps(
     slot_of = {key: slot for slot, key in enumerate(layout.classes.keys)}
     known = [slot_of.get(layout.classes.key(name), width) for (name,) in names.values()]
     slots = np.array(known, int)[names.codes]
-    faults.add(subject, "scored for an undeclared class", slots == width, keys.flatten(), lists)
+    faults.add(subject, UNDECLARED_SCORE, slots == width, keys.flatten(), lists)
     given = _scatter(np.ones(len(slots)), lists, slots, width, 0.0) > 0
     twice = given.sum(axis=0) < lists.sum((slots < width) + 0.0)
-    faults.add(subject, "scored twice for one class (`classes` can tell labels apart by case)", twice)
+    faults.add(subject, SCORED_TWICE, twice)
+    matrix = _scatter(numbers, lists, slots, width, np.inf)
+    if layout.options.score_of == "prediction" and width == 2:
+        faults.add(subject, NO_CONFIDENCE, (numbers < 0) | (numbers > 1), numbers, lists)
+        matrix, given = np.where(given, matrix, 1 - matrix[::-1]), given | given[::-1]
     missing = expected & ~given
     first_missing = pa.array(layout.classes.declared).take(missing.argmax(axis=0))
-    faults.add(
-        subject, "without a score for a class", missing.any(axis=0) & (lists.lengths > 0), first_missing
-    )
+    faults.add(subject, UNSCORED, missing.any(axis=0) & (lists.lengths > 0), first_missing)
     faults.add(subject, "empty", (lists.lengths == 0) & keys.is_valid().to_numpy(zero_copy_only=False))
-    matrix = _scatter(numbers, lists, slots, width, np.inf)
-    # A class that only other dates know is never reported; it must only not be a row's top score.
-    return np.where(given, matrix, np.nextafter(matrix.min(axis=0), -np.inf))
+    # A class that only other models know is never reported. It must not be a row's top score, or add to it.
+    return np.where(given, matrix, np.nextafter(matrix.min(axis=0, initial=0), -np.inf))

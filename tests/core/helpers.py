@@ -3,7 +3,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from spark_eval import evaluate
+from spark_eval import SparkEvalError, evaluate
 
 
 def frame(spark, partitions=1, **columns):
@@ -15,6 +15,15 @@ def frame(spark, partitions=1, **columns):
 
 def run(spark, y, s, **options):
     return evaluate(frame(spark, y=y, s=[float(score) for score in s]), label="y", score="s", **options)
+
+
+def refusal(df, **options):
+    with pytest.raises(SparkEvalError) as caught:
+        evaluate(df, **{"label": "y", "score": "s"} | options)
+    message = str(caught.value)
+    assert "org.apache" not in message
+    assert len(message) < 900
+    return message
 
 
 def rows_of(table, **where):

@@ -3,25 +3,17 @@
 from datetime import date
 
 import pytest
+from pyspark.sql import functions as F
 
-from spark_eval import SparkEvalError, evaluate
+from spark_eval import evaluate
 from spark_eval.evaluation import evaluate_dates
 from spark_eval.options import Options
 from spark_eval.settings import load
-from tests.core.helpers import figure, frame
+from tests.core.helpers import figure, frame, refusal, rows_of
 
 NAN, INF = float("nan"), float("inf")
 FIRST, SECOND = date(2027, 3, 1), date(2027, 3, 2)
 S = [0.9, 0.2, 0.7, 0.1]
-
-
-def refusal(df, **options):
-    with pytest.raises(SparkEvalError) as caught:
-        evaluate(df, **{"label": "y", "score": "s"} | options)
-    message = str(caught.value)
-    assert "org.apache" not in message
-    assert len(message) < 900
-    return message
 
 
 @pytest.mark.parametrize(
@@ -65,6 +57,96 @@ def refusal(df, **options):
 def test_bad_rows(spark, columns, options, words):
     message = refusal(frame(spark, **{"y": [1, 0, 1, 0], "s": S} | columns), **options)
     assert [word for word in words if word not in message] == [], message
+
+
+BY_CLASS = [{"0": 1 - score, "1": score} for score in S]
+THREE = [[0.6, 0.3, 0.1], [0.2, 0.7, 0.1], [0.1, 0.2, 0.7], [0.5, 0.4, 0.1]]
+LEAVE_OUT = {"max_invalid_fraction": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "step"),
+    [
+        ({"y": ["churn", "stay"] * 2}, {}, {"positive_label": "churn"}),
+        ({"y": ["churn", "stay"] * 2}, {"positive_label": "chrun"}, {"positive_label": "churn"}),
+        ({"y": [1, 0, 1, 2]}, {}, {"positive_label": 1, "negative_labels": [0, 2]}),
+        ({"y": [1, 0, 1, 2]}, {"negative_labels": [0]}, {"negative_labels": [0, 2]}),
+        ({}, {"negative_labels": [0, 1]}, {"negative_labels": [0]}),
+        ({}, {"classes": [1]}, {"classes": None, "positive_label": 1}),
+        ({"y": ["x", "NA"] * 2}, {"positive_label": "x"}, {"classes": ["x", "NA"]}),
+        ({"y": ["A", "a"] * 2}, {"positive_label": "A"}, {"classes": ["A", "a"]}),
+        ({"y": list("abca"), "s": THREE}, {}, {"classes": list("abc")}),
+        ({"y": [0, 1, 2, 0], "s": THREE}, {"classes": [0, 1]}, {"classes": [0, 1, 2]}),
+        ({"y": [0, 1, 2, 0], "s": THREE}, {"positive_label": 1}, {"negative_labels": [0, 2]}),
+        ({"y": [0, 1, 2, 0], "s": THREE}, {"max_classes": 2}, {"max_classes": 3}),
+        ({"s": [[1 - score, score] for score in S]}, {"score_of": "prediction"}, {"score_of": None}),
+        ({"s": [{**row, "2": 0.0} for row in BY_CLASS]}, {"classes": [0, 1]}, {"classes": [0, 1, 2]}),
+        (
+            {"y": list("aAba"), "s": [dict(zip("aAbc", [*row, 0.0], strict=True)) for row in THREE]},
+            {},
+            {"classes": list("aAbc")},
+        ),
+        ({"w": [1, 1, -1, 1]}, {"weight": "w"}, LEAVE_OUT),
+        ({"k": list("aabb"), "j": [1, 2, 1, 2]}, {"id": "k"}, {"id": ["k", "j"]}),
+        ({"d": ["1 3 27"] * 4}, {"date": "d"}, {"date_format": "d M yy"}),
+        ({"g": [1, 2, 3, 4]}, {"slices": "g", "max_slice_values": 3}, {"max_slice_values": 4}),
+    ],
+)
+def test_the_key_that_a_refusal_names_gives_the_answer(spark, columns, options, step):
+    df = frame(spark, **{"y": [1, 0, 1, 0], "s": S} | columns)
+    message = refusal(df, **options)
+    assert [key for key in step if f"`{key}`" not in message] == [], message
+    result = evaluate(df, **{"label": "y", "score": "s"} | options | step)
+    assert {row.value for row in rows_of(result.metrics, metric="roc_auc", slice_key="*")} - {None} == {1}
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "words", "mended"),
+    [
+        ({"s": [{"1": score} for score in S]}, {}, "this class's score as a number", "s['1']"),
+        (
+            {"s": [[1 - score, score] for score in S], "t": S},
+            {"score": ["s", "t"]},
+            "each as a number",
+            "s[1]",
+        ),
+        ({"s": [str(score).encode() for score in S]}, {}, "cast this one", "string(s)"),
+        (
+            {"s": [90, 80, 70, 90], "p": [1, 0, 1, 0]},
+            {"prediction": "p", "score_of": "prediction"},
+            "as a share of 1",
+            "s / 100",
+        ),
+    ],
+)
+def test_the_change_that_a_refusal_names_gives_the_answer(spark, columns, options, words, mended):
+    df = frame(spark, y=[1, 0, 1, 0], **columns)
+    assert words in refusal(df, **options)
+    result = evaluate(df.withColumn("s", F.expr(mended)), **{"label": "y", "score": "s"} | options)
+    assert figure(result, "roc_auc", model="s") == 1
+
+
+@pytest.mark.parametrize(
+    "scores", [[[0.2, 0.8]] * 4 + THREE, BY_CLASS + [dict(enumerate(row)) for row in THREE]]
+)
+def test_models_that_differ_in_their_classes_are_evaluated_apart(spark, scores):
+    scores = [{str(key): row[key] for key in row} if isinstance(row, dict) else row for row in scores]
+    df = frame(spark, m=list("aaaabbbb"), y=[1, 0, 1, 0, 0, 1, 2, 0], s=scores)
+    assert "with a `where` of its own" in refusal(df, model="m")
+    assert (
+        figure(evaluate(df.where("m = 'b'"), label="y", score="s", model="m"), "roc_auc", average="macro")
+        == 1
+    )
+
+
+def test_a_thousand_or_a_fraction_is_judged_by_each_date_alone(spark):
+    weights = ["1,200", "3", "1,200", "0,5"]
+    df = frame(spark, d=[FIRST, FIRST, SECOND, SECOND], y=[1, 0, 1, 0], s=S, w=weights)
+    options = {"label": "y", "score": "s", "date": "d", "weight": "w"}
+    result = evaluate_dates(df, load(Options, options), skip_refused=True)
+    assert (list(result.refused), figure(result, "support")) == ([FIRST], 1.2)
+    assert "no thousands separator" in result.refused[FIRST][0]
+    assert figure(evaluate(df.replace("1,200", "1200"), **options), "support", eval_date=FIRST) == 1200
 
 
 def test_each_cause_is_counted_and_a_share_may_be_left_out(spark, caplog):

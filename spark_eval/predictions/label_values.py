@@ -1,0 +1,34 @@
+"""One value of a label or prediction column, read against the classes."""
+
+from spark_eval.predictions.labels import is_number, plain_label
+from spark_eval.predictions.layout import UNSEEN, Layout
+
+UNDECLARED = "not one of the classes"
+NO_SLOT = "in no known slot of the scores"
+SLOT_OR_CLASS = "either a slot's number or a class"
+NO_PREDICTION = "missing"
+
+
+def read_label(
+    spelling: str | None, role: str, layout: Layout, allowed: set[str | None] | None, *, is_text: bool
+) -> tuple[str | None, str | None]:
+    """The class, or None if it is not known; and what is wrong with it, if anything."""
+    classes, name = layout.classes, spelling if is_text or spelling is None else plain_label(spelling)
+    indexes = layout.index_names.get(role)
+    if name is not None and indexes is not None and is_number(name):
+        if not (name := plain_label(name)).isdigit() or int(name) >= len(indexes):
+            return name, UNDECLARED
+        name = indexes[int(name)]
+    key = classes.key(name)
+    if name is None or key is None or (name == UNSEEN and indexes):
+        return None, NO_PREDICTION if role == "prediction" else None
+    if classes.assumed and role == "label" and not is_number(name):
+        return name, NO_SLOT  # Yes and No say nothing of the order of the slots
+    if allowed is not None and key not in allowed:
+        return name, UNDECLARED
+    if layout.has_slot_order and indexes is None and key in ("0", "1") and is_number(name):
+        # With the classes Yes and No, in that order, 1 is Yes as a label and No as an index.
+        words = [classes.key(word) if not is_number(word) else None for word in classes.declared]
+        if key in words and words.index(key) != int(key):
+            return name, SLOT_OR_CLASS
+    return name, None

@@ -1,0 +1,101 @@
+"""Decide, before the rows are counted, which class each score, label and prediction stands for."""
+
+from datetime import date
+
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from spark_eval.errors import SparkEvalError, listed
+from spark_eval.options import Options
+from spark_eval.predictions.canonical import Canonical
+from spark_eval.predictions.classes import declare_classes
+from spark_eval.predictions.indexes import is_indexed, read_indexes
+from spark_eval.predictions.labels import is_number
+from spark_eval.predictions.layout import Layout, ScoreColumn, ScoreForm
+from spark_eval.predictions.shapes import first_length, map_classes
+
+
+def check_options(canonical: Canonical) -> None:
+    """The mistakes that no row could put right."""
+    options = canonical.options
+    if len(options.score) < 2 and all(score.form == "number" for score in canonical.scores):
+        declare_classes(
+            options, options.classes or tuple(options.class_scores), single_score=bool(options.score)
+        )
+        _require_confidence_form(options, "number", is_single=True)
+
+
+def decide_layout(canonical: Canonical, stamp: date | None) -> Layout:
+    options, scores, frame = canonical.options, canonical.scores, canonical.dated_rows
+    if len({score.form for score in scores}) > 1:
+        raise SparkEvalError(
+            f"The score columns {listed(options.score)} differ in form. Give each as a number, or each as "
+            "scores per class."
+        )
+    form = scores[0].form if scores else None
+    declared, by_unit, length = options.classes or tuple(options.class_scores), None, 0
+    if form == "map" and not declared:
+        day = canonical.columns.get("date", F.lit(stamp).cast("date"))
+        model = canonical.columns.get("model", F.lit(None).cast("string"))
+        declared, by_unit = map_classes(frame, options, scores[0], day, model)
+        declared = declared or _when_no_row_has_scores(options)
+    elif form in ("array", "vector"):
+        length = first_length(frame, scores[0], len(declared) or 2)
+    slots = length if length > 1 else 0
+    is_single = bool(options.score) and form != "map" and not slots
+    _require_confidence_form(options, form, is_single)
+
+    names, index_names = read_indexes(frame, options, canonical.roles, declared, form, slots)
+    assumed = bool(slots) and not names
+    if assumed:
+        _require_numbered_slots(canonical, slots)
+        names = tuple(map(str, range(slots)))
+    elif slots and slots != len(names):
+        raise SparkEvalError(
+            f"The score column {scores[0].name!r} holds {slots:,} scores per row, but there are "
+            f"{len(names):,} classes: {listed(names)}. List one per slot in `classes`."
+        )
+    classes = declare_classes(options, names, single_score=is_single, assumed=assumed, by_unit=by_unit)
+    if options.score_of == "prediction" and (classes.positive is None or len(classes.negatives) > 1):
+        raise SparkEvalError(
+            "The confidence in one of three or more classes gives no score for the others. Save a score for "
+            "each class, or evaluate `prediction` without `score` and `score_of`."
+        )
+    described = tuple(ScoreColumn(score.name, score.form, score.is_float) for score in scores)
+    return Layout(
+        options, described, classes, stamp, 1 if is_single or not scores else len(names), index_names
+    )
+
+
+def _when_no_row_has_scores(options: Options) -> tuple[str, ...]:
+    """Any classes that the options allow, so that the audit gets to say what is wrong."""
+    positive = options.positive_label
+    return (positive or "1", *(options.negative_labels or [f"not {positive}" if positive else "0"]))
+
+
+def _require_confidence_form(options: Options, form: ScoreForm | None, is_single: bool) -> None:
+    if options.score_of != "prediction" or form == "map":
+        return
+    if not is_single:
+        raise SparkEvalError("`score_of` is for one score per row, and there are several. Leave it out.")
+    if not options.prediction:
+        raise SparkEvalError("`score_of` needs `prediction`: name the column with the predicted class.")
+
+
+def _require_numbered_slots(canonical: Canonical, slots: int) -> None:
+    """With nothing to name them, the slots are the classes 0, 1, 2 and so on, unless that is in doubt."""
+    options, label = canonical.options, canonical.roles["label"]
+    unnamed = (
+        f"The score column {canonical.scores[0].name!r} holds {slots:,} scores per row, and nothing says "
+        "which is which"
+    )
+    step = "Set `classes` to the labels in slot order, or use the indexed label column."
+    is_ml_vector = isinstance(canonical.roles["score"].type, T.UserDefinedType)
+    if slots > 2 and is_ml_vector and not is_indexed(label):
+        raise SparkEvalError(f"{unnamed}: StringIndexer orders classes by frequency. {step}")
+    positive = options.positive_label
+    if positive and not is_number(positive) and not isinstance(label.type, T.BooleanType):
+        raise SparkEvalError(
+            f"{unnamed}, so {listed([positive])} may be in any slot. {step} If the labels are slot numbers, "
+            "give `positive_label` as one."
+        )
