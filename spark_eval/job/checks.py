@@ -124,8 +124,10 @@ def _judged(check: Check, figure: Figure, rows: float | None, baseline: float | 
         yield figure._asdict() | verdict | {"baseline": baseline if rule == "max_drop" else None}
 
 
-def describe(outcome: Mapping[str, Any]) -> str:
+def describe(outcome: Mapping[str, Any], positive_label: str | None) -> str:
     """One line that names the metric, the slice, the value and the rule."""
+    if positive_label and outcome["class_label"] == "1":
+        outcome = {**outcome, "class_label": positive_label}
     where = "the whole table"
     if outcome["slice_key"] != WHOLE_TABLE:
         where = f"{outcome['slice_key']!r} = {outcome['slice_value']!r}"

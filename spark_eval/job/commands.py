@@ -76,7 +76,7 @@ def _publish(done: "Run", files: Files, console: Console) -> None:
         for status in ("failed", "warned"):
             missed = [outcome for outcome in reversed(done.outcomes) if outcome["status"] == status]
             for outcome in missed[:_SHOWN]:
-                console.say(describe(outcome))
+                console.say(describe(outcome, done.stored[outcome["eval_date"]].row["positive_label"]))
             if missed[_SHOWN:]:
                 console.say(f"And {len(missed) - _SHOWN:,} more {status}: see the table `checks`.")
     if done.still_failing:

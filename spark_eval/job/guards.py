@@ -1,6 +1,5 @@
 """What a run must not do to the stored results: mix two meanings, or replace another source's."""
 
-import json
 import logging
 from collections.abc import Iterable
 from datetime import date
@@ -51,7 +50,7 @@ def source_identity(spark: SparkSession, source: Source) -> str:
     """The same for each spelling of one input."""
     safe = safe_source(source)
     if safe.path:
-        return absolute(spark, safe.path) if safe.path == source.path else safe.path
+        return absolute(spark, safe.path)
     if safe.table:
         return safe.table.replace("`", "").lower().removeprefix("spark_catalog.").removeprefix("default.")
     return f"{safe.format} {digest(sorted(safe.options.items()))}"
@@ -62,16 +61,16 @@ def require_own_dates(spark: SparkSession, config: Config, stored: StoredRuns, d
     replaced = {day: stored[day] for day in dates if day in stored}
     if config.name_from is None or not replaced:
         return
-    ours = json.loads(config.to_json())["input"]
+    where = safe_source(config.input).where
     identity = source_identity(spark, config.input)
     others = {}
     for day, run in replaced.items():
-        theirs = run.config.get("input", {})
-        if (run.provenance.source or source_identity(spark, Source(**theirs))) != identity:
+        theirs = safe_source(Source(**run.config.get("input", {})))
+        if (run.provenance.source or source_identity(spark, theirs)) != identity:
             others[day] = run.row["source"]
         # In a file, a changed condition is an edit. As a flag, it may be all that tells two inputs apart.
-        elif config.name_from == "input" and theirs.get("where") != ours.get("where"):
-            others[day] = f"{run.row['source']} where {theirs.get('where', 'true')}"
+        elif config.name_from == "input" and theirs.where != where:
+            others[day] = f"{run.row['source']} where {theirs.where or 'true'}"
     if others:
         sources = ", ".join(map(repr, sorted(set(others.values()))))
         raise SparkEvalError(

@@ -78,9 +78,7 @@ class EventTable(LabelSource):
         counts, end, vouched = self._days.counts, self._end(day), self.labels.complete_through
         if vouched and end <= vouched:
             return None
-        vouch = (
-            "If the events are complete as they are, set `complete_through` in [labels] to their last day."
-        )
+        vouch = "If no event is missing, set `complete_through` in [labels] to the last day that is complete."
         if vouched and max(counts) <= vouched:
             return (
                 f"the events are complete only through {vouched}. Add the later events, or evaluate with "
@@ -92,8 +90,8 @@ class EventTable(LabelSource):
                 until = "on" if gap.last >= date.today() else f"to {gap.last}"
                 return (
                     f"the [labels] table has no events, or next to none, from {gap.first} {until}, after "
-                    f"about {usual} a day. Positives would "
-                    f"count as negatives. Run again when it has caught up. {vouch}"
+                    f"about {usual} a day. Positives would count as negatives. "
+                    f"Run again when it has caught up. {vouch}"
                 )
         if start := starts_after(counts, day + timedelta(1), end):
             return f"the events begin only on {start}. Leave earlier scores out with `where`. {vouch}"

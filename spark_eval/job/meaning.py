@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from spark_eval.lake.secrets import safe_sql
 from spark_eval.predictions.columns import folded
 from spark_eval.predictions.labels import LabelKeys
 
@@ -41,4 +42,4 @@ def differences(one: Meaning, other: Meaning) -> list[str]:
 
 def _condition(source: Mapping[str, Any]) -> str:
     """Without its spacing, and without dates, which a scheduler may fill in anew each day."""
-    return re.sub(r"\s+|\b(19|20)\d\d(-?)\d\d\2\d\d\b", "", source.get("where", ""))
+    return re.sub(r"\s+|\b(19|20)\d\d(-?)\d\d\2\d\d\b", "", safe_sql(source.get("where", "")))

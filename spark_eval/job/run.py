@@ -40,6 +40,7 @@ class Run:
     dates: list[date] = field(default_factory=list)
     tables: dict[str, DataFrame] = field(default_factory=dict)
     outcomes: list[Outcome] = field(default_factory=list)
+    stored: StoredRuns = field(default_factory=dict)  # kept up to date as the run writes
     # Those that did not stop it.
     problems: list[str] = field(default_factory=list)
     # Dates that it did not evaluate, and whose failed checks still count.
@@ -50,35 +51,34 @@ class Run:
         failed = self.still_failing or any(outcome["status"] == "failed" for outcome in self.outcomes)
         return 2 if self.problems else 3 if failed else 0
 
-    def prepare(self, *, last_step: bool = False) -> tuple[Inputs, Window, StoredRuns]:
+    def prepare(self, *, last_step: bool = False) -> tuple[Inputs, Window]:
         """Everything that can be refused without the heavy work. It is all that --check does."""
         config, selection = self.config, self.selection
         problems = Problems()
-        stored: StoredRuns = {}
         with problems.caught():
-            stored = read_runs(self.store, config.name)
+            self.stored = read_runs(self.store, config.name)
             if day := selection.day or selection.stamp:
-                require_own_dates(self.spark, config, stored, [day])
+                require_own_dates(self.spark, config, self.stored, [day])
             if selection.as_of:
-                require_one_meaning(config, stored, selection.as_of)
-        window = Window(config, selection, stored)
+                require_one_meaning(config, self.stored, selection.as_of)
+        window = Window(config, selection, self.stored)
         with problems.caught():
             inputs = open_inputs(self.spark, config, selection, window, last_step=last_step or bool(problems))
         problems.raise_any()
-        return inputs, window, stored
+        return inputs, window
 
     def execute(self, progress: Callable[[str], None]) -> None:
         config, selection, as_of = self.config, self.selection, self.selection.as_of
         started_at = datetime.now(UTC)
         progress("Opening the input")
-        inputs, window, stored = self.prepare()
+        inputs, window = self.prepare()
         if as_of:
             self.problems += stale_input(inputs.scores, inputs.day, config, as_of)
-        triage = Triage(config, selection, inputs, window, stored)
+        triage = Triage(config, selection, inputs, window, self.stored)
         rows = triage.rows()
         if not (as_of or triage.is_waiting) or not rows.isEmpty():
-            self._evaluate(rows, inputs, triage, stored, progress)
-        self.problems += triage.report()
+            self._evaluate(rows, inputs, triage, progress)
+        self.problems += triage.report(self.result)
         skipped = skipped_dates(self.result, config, selection, triage.is_held)
         if not (self.dates or as_of):
             raise SparkEvalError(*self.problems or [nothing_to_evaluate(skipped, config, selection)])
@@ -86,17 +86,19 @@ class Run:
             log.info("Skipped %s: %s.", in_words(days), reason)
 
         new = new_runs(config, inputs, self.result, started_at) if self.result else {}
-        restamped = {day: stored[day].amended(**inputs.marks(day)) for day in triage.unchanged}
-        restamped = {day: run for day, run in restamped.items() if run != stored[day]}
-        if new or restamped or Gate(config, stored, [], as_of).outdated:
+        restamped = {day: self.stored[day].amended(**inputs.marks(day)) for day in triage.unchanged}
+        restamped = {day: run for day, run in restamped.items() if run != self.stored[day]}
+        if new or restamped or Gate(config, self.stored, [], as_of).outdated:
             progress("Writing the tables" if self.store else "Testing the checks")
             with self.store.writing(config.name) if self.store else nullcontext():
-                stored = self._record(new, restamped)
-        warn_of_other_meanings(config, stored)
+                self.stored = self._record(new, restamped)
+        warn_of_other_meanings(config, self.stored)
         if as_of and not (self.dates or self.problems):
             log.info("Nothing is due as of %s.", as_of)
         if as_of and self.store:
-            self.still_failing = [day for day in standing_failures(stored, as_of) if day not in self.dates]
+            self.still_failing = [
+                day for day in standing_failures(self.stored, as_of) if day not in self.dates
+            ]
             if self.still_failing:
                 self.outcomes += stored_failures(self.store, config.name, self.still_failing)
 
@@ -105,7 +107,6 @@ class Run:
         rows: DataFrame,
         inputs: Inputs,
         triage: Triage,
-        stored: StoredRuns,
         progress: Callable[[str], None],
     ) -> None:
         config, selection, labels = self.config, self.selection, inputs.labels
@@ -132,7 +133,7 @@ class Run:
         is_any_new = any(day and not triage.is_held(day) for day in result.audits)
         if labels and is_any_new and not labels.shows_a_match(result):
             # These days may be waiting for labels, or have had no churn: look further back before refusing.
-            wider = [inputs.scores.where(inputs.day == F.lit(max(stored)))] if stored else []
+            wider = [inputs.scores.where(inputs.day == F.lit(max(self.stored)))] if self.stored else []
             labels.require_a_match([rows, *wider, inputs.scores])
         self.dates = [day for day in result.dates if day]
         for day, problems in result.refused.items():

@@ -12,6 +12,7 @@ from spark_eval.job.selection import Selection
 from spark_eval.job.stored_runs import StoredRun, StoredRuns, current_meaning
 from spark_eval.lake.inventory import Span
 from spark_eval.predictions.audit import Audit
+from spark_eval.result import Result
 
 log = logging.getLogger("spark_eval")
 
@@ -28,6 +29,7 @@ class Triage:
         self._unfinished = inputs.label_files.unfinished | inputs.score_files.unfinished
         self._problems: dict[str, list[date]] = {}
         self._warnings: dict[str, list[date]] = {}
+        self._left_alone = [day for day, run in self._watched.items() if self._is_left_alone(day, run)]
         # Their marks have changed, and their rows have not.
         self.unchanged: list[date] = []
 
@@ -42,9 +44,8 @@ class Triage:
             return inputs.scores.limit(0)
         if not self._config.evaluate.date:
             return inputs.scores
-        left_alone = [day for day, run in self._watched.items() if self._is_left_alone(day, run)]
         return inputs.scores.where(
-            self._window.condition(inputs.day, [*spans(left_alone), *self._unfinished])
+            self._window.condition(inputs.day, [*spans(self._left_alone), *self._unfinished])
         )
 
     def _is_left_alone(self, day: date, run: StoredRun) -> bool:
@@ -88,11 +89,8 @@ class Triage:
         ):
             scores = self._inputs.marks(day)["scores"]
             may_be_stale = bool(audit.rows_evaluated and scores and before.scores and scores != before.scores)
-            return (
-                "fewer rows have a label now than then"
-                + ", and the scores' files have changed" * may_be_stale,
-                may_be_stale,
-            )
+            also = ", and the scores' files have changed" if may_be_stale else ""
+            return f"fewer rows have a label now than then{also}", may_be_stale
         return None
 
     def refuse(self, day: date | None, problems: list[str]) -> list[str]:
@@ -109,8 +107,11 @@ class Triage:
             span.holds(day) for span in self._unfinished
         )
 
-    def report(self) -> list[str]:
+    def report(self, result: Result | None) -> list[str]:
         """Logs the warnings, and returns the problems."""
+        found = {*self._left_alone, *(result.audits if result else ()), *(result.refused if result else ())}
+        if gone := [day for day in self._watched if day not in found and not self.is_held(day)]:
+            self._warnings["Kept what is stored for {}: the input no longer has usable rows for it."] = gone
         for warning in _worded(self._warnings):
             log.warning("%s", warning)
         return _worded(self._problems) + [

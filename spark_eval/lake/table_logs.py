@@ -2,9 +2,9 @@
 
 import logging
 import os.path
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
@@ -18,6 +18,7 @@ from spark_eval.predictions.columns import find_column, quoted
 log = logging.getLogger("spark_eval")
 
 PLAIN_FILES, DELTA, ICEBERG = "files", "delta", "iceberg"
+_SCHEME = re.compile(r"[\w+.-]+:")
 
 
 class File(NamedTuple):
@@ -50,21 +51,20 @@ def read_log(spark: SparkSession, source: Source, date_column: str | None, *, in
 
 def absolute(spark: SparkSession, path: str) -> str:
     """One spelling for each place."""
-    if hasattr(spark, "_jvm"):
+    if hasattr(spark, "_jvm") and not _SCHEME.match(path):
         java: Any = spark._jvm
-        relative = java.org.apache.hadoop.fs.Path(path)
-        system = relative.getFileSystem(spark._jsparkSession.sessionState().newHadoopConf())
-        place = system.makeQualified(relative).toUri()
-        return os.path.realpath(place.getPath()) if place.getScheme() == "file" else unquote(place.toString())
-    return path.rstrip("/")
+        hadoop = java.org.apache.hadoop.fs
+        default = hadoop.FileSystem.get(spark._jsparkSession.sessionState().newHadoopConf())
+        path = default.makeQualified(hadoop.Path(path)).toString()
+    return os.path.realpath(path.removeprefix("file:")) if path.startswith("file:") else path.rstrip("/")
 
 
 def _kind(spark: SparkSession, source: Source) -> str:
     kind = source.format
     if source.table:
-        # A long-lived session remembers a table's files.
+        # A long-lived session remembers a table's files. This also proves that the text is a name.
         spark.catalog.refreshTable(source.table)
-        rows = spark.sql("DESCRIBE TABLE EXTENDED IDENTIFIER(:name)", {"name": source.table}).collect()
+        rows = spark.sql(f"DESCRIBE TABLE EXTENDED {source.table}").collect()
         kind = {row[0]: row[1] for row in rows}.get("Provider")
     elif source.path and not kind:
         kind = table_format(spark, source.path, source.options, None) or PLAIN_FILES
