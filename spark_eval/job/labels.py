@@ -20,6 +20,7 @@ from spark_eval.job.config import Labels
 from spark_eval.job.join_keys import key_pair
 from spark_eval.options import Options
 from spark_eval.predictions.columns import find_column, folded
+from spark_eval.predictions.indexes import index_names
 from spark_eval.result import Result
 
 _KEYS_PRESENT = "keys of [labels]"
@@ -130,9 +131,10 @@ def own_columns(options: Options) -> tuple[str, ...]:
 
 
 def with_label(frame: DataFrame, options: Options, label: Column) -> Labelled:
-    """The label replaces a column of its name, unless that column has a role of its own."""
+    """The label replaces a column of its name, unless that column has a role, or names a model's classes."""
     name = str(options.label)
-    if folded(name) in map(folded, own_columns(options)):
+    indexed = [field.name for field in frame.schema if index_names(field)]
+    if folded(name) in map(folded, [*own_columns(options), *indexed]):
         name = f"{name} of [labels]"
     replaced = [column for column in frame.columns if folded(column) == folded(name)]
     return Labelled(

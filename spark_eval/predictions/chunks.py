@@ -15,7 +15,7 @@ from spark_eval.predictions.coding import Coded
 from spark_eval.predictions.faults import Faults
 from spark_eval.predictions.label_values import read_label
 from spark_eval.predictions.layout import Layout, Unit
-from spark_eval.predictions.readings import CONFIDENCE_NAMES
+from spark_eval.predictions.readings import is_named_confidence
 from spark_eval.predictions.score_values import NO_CONFIDENCE, read_scores
 from spark_eval.tables import WHOLE_TABLE
 
@@ -148,7 +148,7 @@ class _Auditor:
         options = self.layout.options
         if options.score_of or len(options.score) != 1 or self.layout.slots > 1:
             return False
-        return bool(options.prediction) or options.score[0].strip().casefold() in CONFIDENCE_NAMES
+        return bool(options.prediction) or is_named_confidence(options)
 
     def _note_score_ranges(self, scores: Array, unit_codes: Array, flagged: Array | bool) -> None:
         sides = unit_codes.astype(np.intp) * 2 + flagged

@@ -136,12 +136,16 @@ def _shown(spellings: Counter[str], key: LabelKeys) -> dict[str | None, str]:
 def _how_to_make_two(options: Options) -> str:
     if options.score_of == "prediction":
         return "A confidence gives no score for the other classes: leave out `score` and `score_of`."
-    return (
+    steps = (
         "A binary problem has two. If a label means not known, make it NULL or leave its rows out with "
         "`where`. If several are negative, list them in `negative_labels`"
-        + ("." if options.positive_label else " and the positive one in `positive_label`.")
-        + " For a multiclass problem, give each class its column in `class_scores`."
-        * (not options.positive_label)
+    )
+    if options.positive_label:
+        return f"{steps}."
+    many = "leave `score` out, or " if options.prediction else ""
+    return (
+        f"{steps} and the positive one in `positive_label`. For a multiclass problem, {many}give each class "
+        "its column in `class_scores`."
     )
 
 

@@ -15,7 +15,7 @@ Seen = dict[str | None, str]
 
 _FRACTION = re.compile(r"[+-]?(\d*[.,]\d*[1-9]\d*(e[+-]?\d+)?|\d+e-\d+|[\d.,]+ ?%)", re.I)
 # What PyCaret, Weka and others call the confidence in the predicted class.
-CONFIDENCE_NAMES = ("prediction_score", "prediction", "confidence")
+_CONFIDENCE_NAMES = ("prediction_score", "prediction", "confidence")
 _ROWS_FOR_ANY_THRESHOLD = 30
 
 
@@ -111,21 +111,30 @@ def require_clear_unknowns(options: Options, unknown: Iterable[str], seen: Seen)
             )
 
 
+def is_named_confidence(options: Options) -> bool:
+    return options.score[0].strip().casefold() in _CONFIDENCE_NAMES
+
+
 def require_positive_score(layout: Layout, census: UnitCensus, has_negatives: bool) -> None:
     """The confidence in the predicted class is never low, and is high on both sides."""
     options, ranges = layout.options, census.score_ranges
-    if not ranges or max(high for _, high in ranges.values()) > 1:
+    if not ranges:
         return
+    top = max(high for _, high in ranges.values())
+    whole = 1 if top <= 1 else 100  # it may be a percentage
     low, high = ranges.get("other", (0.0, 0.0))
     # With no row predicted positive, the threshold that made the predictions is taken to be a half.
-    lowest_flagged = ranges.get("positive", (0.5, 0.5))[0]
-    any_threshold = census.rows["rows_evaluated"] >= _ROWS_FOR_ANY_THRESHOLD
-    never_low = low + lowest_flagged >= 1 - 1e-6 and (min(low, lowest_flagged) >= 0.5 or any_threshold)
+    lowest_flagged = ranges["positive"][0] if "positive" in ranges else whole / 2
+    above_half = min(low, lowest_flagged) >= whole / 2 and high > whole / 2
+    # Under another threshold t, a positive's confidence is at least t and a negative's at least 1 - t.
+    is_large = census.rows["rows_evaluated"] >= _ROWS_FOR_ANY_THRESHOLD
+    never_low = top <= whole and (above_half or (is_large and low + lowest_flagged >= whole * (1 - 1e-6)))
     # Rounding can put an honest score on both sides of its threshold, but no further.
-    fits_no_threshold = high > lowest_flagged or (high == lowest_flagged > 0.5 and high in (low, 1))
-    if not (never_low and fits_no_threshold and (options.prediction or has_negatives)):
+    fits_no_threshold = high > lowest_flagged or (high == lowest_flagged > whole / 2 and high in (low, whole))
+    is_evident = fits_no_threshold or (above_half and is_named_confidence(options))
+    if not (never_low and is_evident and (options.prediction or has_negatives)):
         return
-    evidence = "is never below 0.5"
+    evidence = f"is never below {whole / 2:g}"
     if options.prediction:
         evidence = f"is as high as {high:.4g}, and never below {low:.4g}, where the prediction is negative"
     raise SparkEvalError(

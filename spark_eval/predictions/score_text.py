@@ -18,7 +18,7 @@ _PLURALS = {"classes": "class", "probabilities": "probability", "categories": "c
 # [0.2, 0.8], {0.2,0.8}, [[0.2 0.8]], DenseVector([0.2, 0.8]) or array([0.2, 0.8], dtype=float32)
 _LIST = r"^\s*(?:\w+\()?[\[{]+\s*([^\[\]{}]*?)\s*[\]}]+(?:(?:,[^\[\]]*)?\))?\s*$"
 _NUMPY_SCALAR = r"np\.\w+\(([^)]*)\)"
-_FIELD = re.compile(r"""(\w+)["']?\s*:\s*(\[?)""")
+_FIELD = re.compile(r"""[{,]\s*["']([^"']*)["']\s*:\s*(\[?)""")
 _TEXT = T.StringType()
 _TEXTS = T.ArrayType(_TEXT)
 

@@ -100,6 +100,6 @@ def map_classes(
     if len(names) == 1:
         raise SparkEvalError(
             f"{subject} has scores for one class only. Give a score for each class, or this class's score "
-            "as a number."
+            "as a number. If it is always the predicted one of two, list both in `classes`."
         )
     return tuple(in_order(names.values())), by_unit

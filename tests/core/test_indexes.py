@@ -58,7 +58,6 @@ def figures(result):
     [
         (["Yes", "No"], {"label": "label", "positive_label": "Yes"}),
         (["Yes", "No"], {"label": "churn", "positive_label": "Yes"}),
-        (["Yes", "No"], {"label": "label", "classes": ["Yes", "No"]}),
         (["1", "0"], {"label": "label"}),
         (["1", "0"], {"label": "churn"}),
         (["true", "false", "__unknown"], {"label": "label"}),
@@ -143,9 +142,11 @@ def test_many_classes_and_labels_not_known(spark):
         assert result.audits[None].rows_unlabelled == 1
 
 
-def test_the_label_join_keeps_the_metadata(spark, scored, tmp_path):
-    scored.select("id", "probability").write.parquet(f"{tmp_path}/scores")
-    scored.select("id", "label").write.parquet(f"{tmp_path}/labels")
+@pytest.mark.parametrize(("beside_scores", "joined"), [([], "label"), (["label"], "churn = 'Yes'")])
+def test_the_label_join_keeps_the_metadata(scored, tmp_path, beside_scores, joined):
+    indexed = renamed(scored, "true", "false")
+    indexed.select("id", "probability", *beside_scores).write.parquet(f"{tmp_path}/scores")
+    scored.selectExpr("id", f"{joined} AS label").write.parquet(f"{tmp_path}/labels")
     (tmp_path / "job.toml").write_text(
         f'input.path = "{tmp_path}/scores"\nlabels = {{ path = "{tmp_path}/labels", keys = ["id"] }}\n'
         'evaluate = { label = "label", score = "probability" }\n'

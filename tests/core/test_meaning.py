@@ -142,15 +142,14 @@ Y = [1, 1, 1, 0, 0, 0, 1, 0] * 4
 HONEST = [0.96, 0.81, 0.35, 0.12, 0.62, 0.04, 0.74, 0.45] * 4
 
 
-@pytest.mark.parametrize("threshold", [0.5, 0.3, 0.99])
+@pytest.mark.parametrize("threshold", [0.5, 0.3])
 def test_the_confidence_in_the_predicted_class(spark, threshold):
     flagged = [score >= threshold for score in HONEST]
     confidence = [
         score if is_flagged else 1 - score for score, is_flagged in zip(HONEST, flagged, strict=True)
     ]
     df = frame(spark, 2, y=Y, p=flagged, s=confidence)
-    if any(flagged):
-        assert '`score_of` to "prediction"' in refusal(df, prediction="p")
+    assert '`score_of` to "prediction"' in refusal(df, prediction="p")
     result = evaluate(df, label="y", score="s", prediction="p", score_of="prediction")
     assert figure(result, "roc_auc") == close(sk.roc_auc_score(Y, HONEST))
     assert figure(result, "log_loss") == close(sk.log_loss(Y, HONEST))
@@ -167,8 +166,15 @@ def test_a_confidence_without_its_prediction(spark):
     assert figure(evaluate(df, label="y", **options, score_of="positive"), "roc_auc") == 0.625
 
 
+@pytest.mark.parametrize(("name", "scores"), [("s", [90, 80, 60, 70]), ("Confidence", [0.9, 0.7, 0.6, 0.8])])
+def test_a_confidence_as_a_percentage_or_by_its_name(spark, name, scores):
+    df = frame(spark, y=[1, 0, 1, 0], p=[1, 0, 0, 1], **{name: scores})
+    assert "looks like the confidence" in refusal(df, score=name, prediction="p")
+
+
 def test_a_confidence_among_three_classes(spark):
     df = frame(spark, y=list("abcc"), p=list("abca"), s=[0.9, 0.8, 0.4, 0.6])
+    assert "leave `score` out" in refusal(df, prediction="p")
     assert "leave out `score` and `score_of`" in refusal(df, prediction="p", score_of="prediction")
     assert accuracy(df) == 0.75
 

@@ -60,6 +60,12 @@ def test_printed_scores(spark, form):
     assert figure(evaluate(df, label="y", score="s"), "log_loss") == close(sk.log_loss(Y, P))
 
 
+def test_classes_that_end_like_the_fields_of_a_pair(spark):
+    df = frame(spark, y=Y, s=[json.dumps({"top class": p, "low value": 1 - p}) for p in P])
+    df = df.withColumn("y", F.when(df.y == 1, "top class").otherwise("low value"))
+    assert figure(evaluate(df, label="y", score="s", positive_label="top class"), "roc_auc") == close(AUC)
+
+
 def test_a_score_for_the_predicted_class_only(spark):
     top = [json.dumps({"label": "good" if p > 0.5 else "bad", "score": max(p, 1 - p)}) for p in P]
     df = frame(spark, y=["good" if y else "bad" for y in Y], s=top)
