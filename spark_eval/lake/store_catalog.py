@@ -87,11 +87,11 @@ class CatalogTables(Tables):
         self._spark.catalog.refreshTable(self._name(table))
         return self._spark.table(self._name(table))
 
-    def create_missing(self) -> None:
-        missing = [table for table in STORED_TABLES if not self._exists(table)]
-        if missing and not self._spark.catalog.databaseExists(self._database):
-            self._create_database()
-        concurrently(self._create, missing)
+    def create_runs(self) -> None:
+        if not self._exists("runs"):
+            if not self._spark.catalog.databaseExists(self._database):
+                self._create_database()
+            self._create("runs")
 
     def runs_location(self) -> str | None:
         if self._runs_location is None and self._exists("runs"):
@@ -101,10 +101,12 @@ class CatalogTables(Tables):
         return self._runs_location
 
     def is_outdated(self) -> bool:
-        return lacks_columns(self.read("runs", None))
+        return bool(self._missing()) or lacks_columns(self.read("runs", None))
 
     def upgrade(self) -> None:
-        self._spark.sql(f"ALTER TABLE {self._name('runs')} ADD COLUMNS ({ddl(ADDED_TO_RUNS)})")
+        concurrently(self._create, self._missing())
+        if lacks_columns(self.read("runs", None)):
+            self._spark.sql(f"ALTER TABLE {self._name('runs')} ADD COLUMNS ({ddl(ADDED_TO_RUNS)})")
 
     def withdraw_runs(self, scope: Scope) -> None:
         # An upgrade withdraws dates while `runs` still lacks some columns.
@@ -153,6 +155,9 @@ class CatalogTables(Tables):
 
     def _describe(self, table: str) -> list[Row]:
         return self._spark.sql(f"DESCRIBE TABLE EXTENDED {self._name(table)}").collect()
+
+    def _missing(self) -> list[str]:
+        return [table for table in STORED_TABLES if not self._exists(table)]
 
     def _exists(self, table: str) -> bool:
         return self._spark.catalog.tableExists(self._name(table))

@@ -66,7 +66,7 @@ class DeltaFolders(Tables):
     def _has_log(self, table: str) -> bool:
         return bool(self._folder.files(f"{table}/{_COMMITS}"))
 
-    def create_missing(self) -> None:
+    def create_runs(self) -> None:
         """Writing creates a table."""
 
     def runs_location(self) -> str:

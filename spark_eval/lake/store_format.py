@@ -46,8 +46,8 @@ class Tables(Protocol):
     def read(self, table: str, name: str | None) -> DataFrame | None:
         """Every row, of complete runs or not; None if there is no such table yet. `name` narrows listing."""
 
-    def create_missing(self) -> None:
-        """Create the tables, where writing to one does not."""
+    def create_runs(self) -> None:
+        """Create `runs`, where it has no folder until then: the locks are kept in that folder."""
 
     def runs_location(self) -> str | None:
         """The folder of `runs`. A catalog has none before the table is created."""
@@ -60,7 +60,7 @@ class Tables(Protocol):
         return set()
 
     def upgrade(self) -> None:
-        """Give `runs` the columns of this format version. No stored row is rewritten."""
+        """Add the tables and columns that writing does not create. No stored row is rewritten."""
 
     def withdraw_runs(self, scope: Scope) -> None:
         """Remove the scope's rows from `runs`."""

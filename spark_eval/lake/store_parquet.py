@@ -54,7 +54,7 @@ class ParquetFolders(Tables):
                 raise
         return self._folder.load(reader, f"{folders}/eval_date=*/*.parquet")
 
-    def create_missing(self) -> None:
+    def create_runs(self) -> None:
         """Writing creates a table."""
 
     def runs_location(self) -> str:

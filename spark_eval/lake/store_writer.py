@@ -75,6 +75,8 @@ class Writer:
             concurrently(lambda table: self._tables.replace(table, scope, *prepared[table]), others)
             confirm()
             self._tables.replace("runs", scope, *prepared["runs"])
+        if not self._can_lock:
+            self._withdraw(self._mixed_dates(scope.name))
 
     def amend(self, scope: Scope, prepared: Prepared) -> None:
         with self.holding(scope.name):
@@ -107,7 +109,7 @@ class Writer:
     def _make_ready(self) -> None:
         """Create or upgrade the tables. An upgrade's last step marks it done, so a killed one is redone."""
         with self._explaining():
-            self._tables.create_missing()
+            self._tables.create_runs()
         if self._tables.is_outdated():
             with self._locked(_WHOLE_OUTPUT, self._place):
                 if self._tables.is_outdated():
@@ -118,7 +120,7 @@ class Writer:
 
     def _mixed_dates(self, name: str | None) -> set[tuple[str, date]]:
         """Those that count as complete, and hold rows of more than one run."""
-        if (runs := self._tables.read("runs", name)) is None:
+        if (runs := self._tables.read("runs", name)) is None or runs.isEmpty():
             return set()
         frames = concurrently(lambda table: self._tables.read(table, name), STORED_TABLES)
         keys = reduce(
@@ -179,4 +181,9 @@ class Writer:
 
     @property
     def _runs_location(self) -> str:
-        return self._tables.runs_location() or ""
+        location = self._tables.runs_location()
+        if location is None:
+            raise SparkEvalError(
+                f"The catalog gives no folder for `runs` in {self._place}. Choose another output."
+            )
+        return location

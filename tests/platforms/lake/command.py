@@ -29,7 +29,7 @@ def arguments(folder, output):
 
 
 @contextmanager
-def started(argv, folder, settings=None):
+def started(argv, folder, settings=None, module="spark_eval"):
     """The running command. On leaving, whatever is left of it is killed: Python, the JVM and the workers."""
     folder.mkdir(exist_ok=True)
     # A killed Spark leaves its scratch files behind.
@@ -38,7 +38,7 @@ def started(argv, folder, settings=None):
     (folder / "spark-defaults.conf").write_text("".join(lines))
     with (folder / "log").open("w") as log:
         process = subprocess.Popen(
-            [sys.executable, "-m", "spark_eval", *argv],
+            [sys.executable, "-m", module, *argv],
             cwd=folder,
             env=os.environ | {"SPARK_CONF_DIR": str(folder)},
             stdout=log,
@@ -55,6 +55,14 @@ def started(argv, folder, settings=None):
 
 def assert_succeeds(process, folder):
     assert process.wait(_PATIENCE_SECONDS) == 0, (folder / "log").read_text()
+
+
+def wait_for_log(text, process, folder):
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while text not in (log := (folder / "log").read_text()):
+        assert process.poll() is None, log
+        assert time.monotonic() < deadline, log
+        time.sleep(0.1)
 
 
 def kill_at(pattern, argv, folder, settings=None):

@@ -30,7 +30,7 @@ def test_a_rerun_replaces_its_own_name_and_dates(spark, new_output, kind):
     rules.a_rerun_replaces_its_own_name_and_dates(spark, new_output(kind))
 
 
-@pytest.mark.parametrize("kind", ["hive_parquet", "hive_delta", "iceberg"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_other_names_write_at_once(spark, new_output, kind):
     rules.other_names_write_at_once(spark, new_output(kind))
 
@@ -116,3 +116,17 @@ def test_files_in_the_way_of_a_catalog_table_are_kept(spark, home):
         for row in spark.sql("SHOW TABLES IN occupied").collect():
             spark.sql(f"DROP TABLE occupied.{row.tableName}")
     assert precious.read_text() == "precious"
+
+
+def test_a_catalog_whose_files_spark_cannot_reach_is_written_with_a_warning(spark, caplog):
+    settings = {
+        "": "org.apache.iceberg.spark.SparkCatalog",
+        ".catalog-impl": "org.apache.iceberg.inmemory.InMemoryCatalog",
+        ".warehouse": "unreachable://warehouse",
+    }
+    for key, value in settings.items():
+        spark.conf.set(f"spark.sql.catalog.closed{key}", value)
+    store = Store(spark, Output(database="closed.ml", format="iceberg"))
+    write(store, spark, "churn", days(1), "run")
+    assert contents(store.read("metrics")) == [("churn", 1, "run")]
+    assert caplog.text.count("cannot write a lock file") == 1

@@ -1,12 +1,23 @@
 """Real processes: killed part of the way through, or running side by side."""
 
+from contextlib import ExitStack
+
 import pytest
 
 from spark_eval.job.cli import run_command
+from spark_eval.lake import store_lock
 from spark_eval.lake.locations import Output
 from spark_eval.lake.store import Store
 from spark_eval.tables import STORED_TABLES
-from tests.platforms.lake.command import DAYS, arguments, assert_aucs, assert_succeeds, kill_at, started
+from tests.platforms.lake.command import (
+    DAYS,
+    arguments,
+    assert_aucs,
+    assert_succeeds,
+    kill_at,
+    started,
+    wait_for_log,
+)
 from tests.platforms.lake.setups import iceberg_catalog
 from tests.store.sample import all_contents, contents, plain_read
 
@@ -39,7 +50,11 @@ def assert_complete_days_are_whole(found, original):
 
 
 @pytest.mark.parametrize("format_name", MOMENTS)
-def test_a_killed_rerun_harms_no_other_date_and_the_next_run_heals_it(spark, home, tmp_path, format_name):
+def test_a_killed_rerun_harms_no_other_date_and_the_next_run_heals_it(
+    spark, home, tmp_path, format_name, monkeypatch
+):
+    # The lock of a killed run must be free at once.
+    monkeypatch.setattr(store_lock, "PATIENCE_SECONDS", 5)
     if format_name == "iceberg":
         root, output = home / "iceberg/killed", Output(database="ice.killed", format="iceberg")
     else:
@@ -76,15 +91,20 @@ def test_a_killed_first_run_into_a_hive_catalog_is_healed(spark, tmp_path):
 
 
 @pytest.mark.parametrize("format_name", ["parquet", "delta"])
-def test_two_processes_write_other_dates_at_once(spark, tmp_path, format_name):
+def test_two_processes_of_one_name_take_turns(spark, tmp_path, format_name):
     """For Delta, this also shows that a local run needs no setting but the format."""
     output = Output(path=str(tmp_path / "out"), format=format_name)
     argv = arguments(tmp_path, output)
-    with (
-        started([*argv, "--date", str(DAYS[0])], tmp_path / "first") as first,
-        started([*argv, *LATER_DAYS], tmp_path / "second") as second,
-    ):
-        assert_succeeds(first, tmp_path / "first")
-        assert_succeeds(second, tmp_path / "second")
+    folders = [tmp_path / "first", tmp_path / "second"]
+    with ExitStack() as stack:
+        # Both are ready to write at the moment when the lock comes free.
+        with Store(spark, output).writing("churn"):
+            processes = {folder: stack.enter_context(started(argv, folder)) for folder in folders}
+            for folder, process in processes.items():
+                wait_for_log("Waiting for another run that is writing 'churn'", process, folder)
+        for folder, process in processes.items():
+            assert_succeeds(process, folder)
+    found = all_contents(spark, output)
+    assert len({run_id for rows in found.values() for _, _, run_id in rows}) == 1
+    assert len(found["runs"]) == len(DAYS)
     assert_aucs(plain_read(spark, output, "metrics"))
-    assert_aucs(Store(spark, output).read("metrics"))

@@ -1,8 +1,13 @@
+from pathlib import Path
+
 import pytest
 
+from spark_eval.errors import SparkEvalError
+from spark_eval.lake import store_lease, store_lock
 from spark_eval.lake.locations import Output
 from spark_eval.lake.store import Store
-from tests.platforms.lake.command import arguments, assert_aucs, assert_succeeds, started
+from tests.platforms.lake import holder
+from tests.platforms.lake.command import arguments, assert_aucs, assert_succeeds, started, wait_for_log
 from tests.platforms.lake.setups import BUCKET, S3_SECRET
 from tests.store import rules
 from tests.store.sample import contents, days, plain_read, write
@@ -41,9 +46,27 @@ def test_a_rerun_keeps_other_dates(spark, committer):
     assert contents(plain_read(spark, output, "gains")) == [("churn", 1, "old"), ("churn", 2, "new")]
 
 
-def test_the_command_needs_only_hadoop_aws(spark, s3, tmp_path):
+@pytest.fixture
+def settings(spark, s3):
     hadoop = spark._jvm.org.apache.hadoop.util.VersionInfo.getVersion()
-    settings = s3 | {"spark.jars.packages": f"org.apache.hadoop:hadoop-aws:{hadoop}"}
+    return s3 | {"spark.jars.packages": f"org.apache.hadoop:hadoop-aws:{hadoop}"}
+
+
+def test_a_lease_lasts_while_its_holder_lives_and_ends_after_a_kill(spark, settings, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[3]))
+    monkeypatch.setattr(store_lease, "LEASE_SECONDS", holder.LEASE_SECONDS)
+    monkeypatch.setattr(store_lock, "PATIENCE_SECONDS", 1.5 * holder.LEASE_SECONDS)
+    output = Output(path=f"s3a://{BUCKET}/leased")
+    store = Store(spark, output)
+    with started([output.path], tmp_path, settings, holder.__name__) as process:
+        wait_for_log(holder.HOLDING, process, tmp_path)
+        with pytest.raises(SparkEvalError, match="still writing"), store.writing("churn"):
+            pass
+    write(store, spark, "churn", days(1), "next")
+    assert contents(store.read("metrics")) == [("churn", 1, "next")]
+
+
+def test_the_command_needs_only_hadoop_aws(spark, settings, tmp_path):
     output = Output(path=f"s3a://{BUCKET}/plain")
     with started(arguments(tmp_path, output), tmp_path / "process", settings) as process:
         assert_succeeds(process, tmp_path / "process")
