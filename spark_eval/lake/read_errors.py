@@ -31,6 +31,10 @@ _UNREADABLE = re.compile(
 )
 _MISSING = re.compile(rf"FileNotFoundException: (?:File |No such file or directory: )?{_FILE}", re.MULTILINE)
 _NOT_PARQUET = re.compile(rf"RuntimeException: ({_SCHEME}.*?) is not a Parquet file")
+# Spark 3.5's Parquet library trips over any type that is younger than itself.
+_UNKNOWN_TYPE = re.compile(
+    r"(?:Illegal|Unsupported) Parquet type: ([\w (,)]*\))|NullPointerException.*\n.*getLogicalTypeAnnotation"
+)
 _BAD_QUOTE = re.compile(r"Unescaped quote character.*?line=(\d+)", re.DOTALL)
 _BAD_JSON = re.compile(r"MALFORMED_RECORD_IN_PARSING|Malformed records are detected|INVALID_JSON_RECORD_TYPE")
 _BAD_VALUE = re.compile(
@@ -88,10 +92,10 @@ def _explain(message: str, source: str) -> str | None:
         )
     if _BAD_JSON.search(message):
         return f"A line of the file {file} is not a JSON object{_reason(message)}. {JSON_FIX}"
-    if unknown := re.search(r"(?:Illegal|Unsupported) Parquet type: ([\w (,)]*\))", message):
+    if unknown := _UNKNOWN_TYPE.search(message):
         return (
-            f"Spark cannot read the Parquet type {unknown[1]} in {file}. Write the column with another type, "
-            "such as float32 or timestamps in microseconds."
+            f"This Spark cannot read a type in the file {file} ({unknown[1] or 'probably float16'}). Write "
+            "the column with another type, such as float32 or timestamps in microseconds."
         )
     if "FILE_NOT_EXIST" in message or (named and _MISSING.search(message)):
         return f"The file {file} disappeared during the run. Run again when the input is no longer changing."
