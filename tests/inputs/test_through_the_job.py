@@ -9,6 +9,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -149,6 +150,20 @@ def test_a_spreadsheets_serial_dates(spark, clean, tmp_path, capsys):
     assert run(tmp_path, files, "--date-format", "excel") == 0
     assert whole_table_metrics(tmp_path) == whole_table_metrics(clean)
     assert [path.name for path in tmp_path.glob("out/metrics/*/eval_date=*")] == ["eval_date=2027-01-31"]
+
+
+def test_a_score_that_was_renamed_from_one_day_on(spark, save, tmp_path, capsys):
+    for day, name in [("2027-01-30", "old"), ("2027-01-31", "new")]:
+        scores = pa.array(np.array([0.9, 0.8, 0.4, 0.1], "float16"))
+        pq.write_table(pa.table({"y": [1, 0, 1, 0], name: scores}), save("", f"t/d={day}/a.parquet"))
+    command = f"run --input {tmp_path}/t --output {tmp_path}/out --label y --date-column d".split()
+    assert run_command([*command, "--score", "old"]) == 2
+    assert re.search(
+        "2027-01-31/a.parquet lacks the column 'old'.*'new'", " ".join(capsys.readouterr().err.split())
+    )
+    assert run_command([*command, "--score", "new", "--date", "2027-01-31"]) == 0
+    assert whole_table_metrics(tmp_path)["roc_auc"] == 0.75
+    assert spark.conf.get("spark.sql.parquet.enableVectorizedReader") == "true"
 
 
 def test_the_manuals_example(spark, tmp_path, monkeypatch):
