@@ -77,7 +77,7 @@ class LabelTable(LabelSource):
     def attach(self, selected: DataFrame, day: Column) -> Labelled:
         label = F.col(self._working("label")).alias("label", metadata=self._found.field.metadata)
         # As written, since the evaluation decides whether NA is a class, or 'a' another one than 'A'.
-        written = self._found.column
+        written = self._found.column if isinstance(self._found.type, StringType) else self._label
         chosen = F.coalesce(F.min(F.when(self._label.isNotNull(), written)), F.min(written))
         return self._joined(selected, self._per_key(label=chosen), label)
 
