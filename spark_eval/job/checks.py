@@ -54,7 +54,9 @@ def run_checks(
     for check in config.checks:
         baselines = None if check.max_drop is None else Baselines(check, figures, champions)
         for day, own in by_date.items():
-            model = check.model or champions.get(day, EVERY_MODEL)
+            # Score columns that are named for the classes make one model, of another name.
+            is_named = any(figure.model == champions.get(day) for figure in own) or not own
+            model = check.model or (champions.get(day) if is_named else None) or EVERY_MODEL
             for figure, rows in _tested(check, model, own, day, key_of):
                 outcomes += _judged(check, figure, rows, baselines.of(figure) if baselines else None)
     return outcomes

@@ -12,7 +12,7 @@ from spark_eval.job.event_rhythm import Gap, find_gaps, starts_after
 from spark_eval.job.labels import Labelled, LabelSource
 from spark_eval.lake.inventory import digest
 from spark_eval.predictions.columns import find_column
-from spark_eval.predictions.dates import day_column
+from spark_eval.predictions.dates import DATE_FORMAT_FIX, day_column
 from spark_eval.predictions.labels import LabelKeys
 from spark_eval.result import Result
 from spark_eval.tables import WHOLE_TABLE
@@ -124,8 +124,8 @@ class EventTable(LabelSource):
             at_least = "At least " * (len(counts) == _SPELLINGS_LOOKED_AT)
             raise SparkEvalError(
                 f"{at_least}{sum(unreadable.values()):,} event(s) have a {self.labels.event_date!r} that is "
-                f"not a date, such as {listed(sorted(unreadable))}. Correct them, or set `date_format` in "
-                "[labels]."
+                f"not a date, such as {listed(sorted(unreadable))}. Correct them. Or, in [labels]: "
+                f"{DATE_FORMAT_FIX}."
             )
 
     def attach(self, selected: DataFrame, day: Column) -> Labelled:

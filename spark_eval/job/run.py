@@ -22,10 +22,13 @@ from spark_eval.job.schedule import Window, in_words, nothing_to_evaluate, skipp
 from spark_eval.job.selection import Selection
 from spark_eval.job.stored_runs import StoredRuns, read_runs
 from spark_eval.job.triage import Triage
+from spark_eval.lake.read_errors import explain_read_errors
 from spark_eval.lake.store import Store
 from spark_eval.result import Result
 
 log = logging.getLogger("spark_eval")
+
+Progress = Callable[[str], None]
 
 
 @dataclass
@@ -67,7 +70,7 @@ class Run:
         problems.raise_any()
         return inputs, window
 
-    def execute(self, progress: Callable[[str], None]) -> None:
+    def execute(self, progress: Progress) -> None:
         config, selection, as_of = self.config, self.selection, self.selection.as_of
         started_at = datetime.now(UTC)
         progress("Opening the input")
@@ -75,9 +78,15 @@ class Run:
         if as_of:
             self.problems += stale_input(inputs.scores, inputs.day, config, as_of)
         triage = Triage(config, selection, inputs, window, self.stored)
-        rows = triage.rows()
-        if not (as_of or triage.is_waiting) or not rows.isEmpty():
-            self._evaluate(rows, inputs, triage, progress)
+        while True:
+            try:
+                with explain_read_errors():
+                    self._evaluate(inputs, triage, progress)
+                break
+            except SparkEvalError as error:
+                if not triage.set_aside_stored_dates(error):
+                    raise
+        self._require_matching_keys(inputs, triage)
         self.problems += triage.report(self.result)
         skipped = skipped_dates(self.result, config, selection, triage.is_held)
         if not (self.dates or as_of):
@@ -102,42 +111,41 @@ class Run:
             if self.still_failing:
                 self.outcomes += stored_failures(self.store, config.name, self.still_failing)
 
-    def _evaluate(
-        self,
-        rows: DataFrame,
-        inputs: Inputs,
-        triage: Triage,
-        progress: Callable[[str], None],
-    ) -> None:
-        config, selection, labels = self.config, self.selection, inputs.labels
-        labelled = Labelled(rows, config.evaluate)
+    def _evaluate(self, inputs: Inputs, triage: Triage, progress: Progress) -> None:
+        labels, rows = inputs.labels, triage.rows()
+        if (self.selection.as_of or triage.is_waiting) and rows.isEmpty():
+            return
+        labelled, refused = Labelled(rows, self.config.evaluate), {}
         if labels:
             progress("Checking the labels")
             refused = labels.inspect(rows, inputs.day)
-            self.problems += [problem for day in sorted(refused, key=str) for problem in refused[day]]
-            if refused and not selection.as_of:
-                raise SparkEvalError(*self.problems)
+            if refused and not self.selection.as_of:
+                raise SparkEvalError(*(one for day in sorted(refused, key=str) for one in refused[day]))
             is_usable = ~inputs.day.isin([day for day in refused if day]) | inputs.day.isNull()
             labelled = labels.attach(rows.where(is_usable) if refused else rows, inputs.day)
         self.result = result = evaluate_dates(
             labelled.frame,
             labelled.options,
-            day=inputs.day if config.evaluate.date else None,
-            stamp=selection.stamp,
+            day=inputs.day if self.config.evaluate.date else None,
+            stamp=self.selection.stamp,
             excluded=labelled.excluded,
-            skip_refused=selection.as_of is not None,
+            skip_refused=self.selection.as_of is not None,
             is_wanted=triage.is_wanted,
             count_all_rows=inputs.scores.count,
             progress=progress,
         )
-        is_any_new = any(day and not triage.is_held(day) for day in result.audits)
-        if labels and is_any_new and not labels.shows_a_match(result):
+        self.dates = [day for day in result.dates if day]
+        refused |= result.refused
+        for day in sorted(refused, key=str):
+            self.problems += triage.refuse(day, refused[day])
+
+    def _require_matching_keys(self, inputs: Inputs, triage: Triage) -> None:
+        labels, result = inputs.labels, self.result
+        is_any_new = result and any(day and not triage.is_held(day) for day in result.audits)
+        if labels and result and is_any_new and not labels.shows_a_match(result):
             # These days may be waiting for labels, or have had no churn: look further back before refusing.
             wider = [inputs.scores.where(inputs.day == F.lit(max(self.stored)))] if self.stored else []
-            labels.require_a_match([rows, *wider, inputs.scores])
-        self.dates = [day for day in result.dates if day]
-        for day, problems in result.refused.items():
-            self.problems += triage.refuse(day, problems)
+            labels.require_a_match([triage.rows(), *wider, inputs.scores])
 
     def _record(self, new: StoredRuns, restamped: StoredRuns) -> StoredRuns:
         """Judge and write, as the only writer. Returns all that is then stored."""

@@ -1,10 +1,12 @@
 """Decide for each date: evaluate it, leave what is stored, or hold it back."""
 
+import json
 import logging
 from datetime import date
 
 from pyspark.sql import DataFrame
 
+from spark_eval.errors import SparkEvalError
 from spark_eval.job.config import Config
 from spark_eval.job.inputs import Inputs
 from spark_eval.job.schedule import Window, in_words, spans
@@ -16,6 +18,8 @@ from spark_eval.result import Result
 
 log = logging.getLogger("spark_eval")
 
+_NAMING_COLUMNS = ("score", "class_scores", "prediction", "model", "id", "slices", "value")
+
 
 class Triage:
     """Marks rule dates out without reading a row. `is_wanted` judges the others by their audited rows."""
@@ -24,11 +28,11 @@ class Triage:
         self, config: Config, selection: Selection, inputs: Inputs, window: Window, stored: StoredRuns
     ) -> None:
         self._config, self._inputs, self._window = config, inputs, window
-        self._meaning = current_meaning(config)
+        self._meaning, self._options = current_meaning(config), json.loads(config.to_json())["evaluate"]
         self._watched = {day: run for day, run in stored.items() if selection.as_of and window.holds(day)}
         self._unfinished = inputs.label_files.unfinished | inputs.score_files.unfinished
-        self._problems: dict[str, list[date]] = {}
-        self._warnings: dict[str, list[date]] = {}
+        self._problems: dict[str, set[date]] = {}
+        self._warnings: dict[str, set[date]] = {}
         self._left_alone = [day for day, run in self._watched.items() if self._is_left_alone(day, run)]
         # Their marks have changed, and their rows have not.
         self.unchanged: list[date] = []
@@ -55,7 +59,7 @@ class Triage:
         # Scoring the past with a new model would replace the very history that it is to be held against.
         is_of_another_model = run.score_columns[:1] != self._config.evaluate.score[:1]
         if is_of_another_model:
-            self._note(self._warnings, day, _OTHER_SCORES)
+            self._note(self._warnings, day, _OTHER_COLUMNS)
         return is_of_another_model
 
     def is_wanted(self, day: date | None, audit: Audit, fingerprint: str) -> bool:
@@ -94,12 +98,28 @@ class Triage:
         return None
 
     def refuse(self, day: date | None, problems: list[str]) -> list[str]:
-        """Those that count. A challenger that was added since need not have scores for a stored date."""
-        run = self._watched.get(day) if day else None
-        if day and run and run.score_columns != self._config.evaluate.score:
-            self._note(self._warnings, day, _OTHER_SCORES)
+        """Those that count. A stored date need not have a column that was added to the options since."""
+        if day and self._had_other_columns(day):
+            self._note(self._warnings, day, _OTHER_COLUMNS)
             return []
         return problems
+
+    def set_aside_stored_dates(self, error: SparkEvalError) -> bool:
+        """After an error of no one date, lest an old date stop the new ones. False if none is left."""
+        read = [day for day in self._watched if day not in self._left_alone]
+        older = [day for day in read if self._had_other_columns(day)]
+        for day in older:
+            self._note(self._warnings, day, _OTHER_COLUMNS)
+        for day in [] if older else read:
+            self._note(self._problems, day, f"Could not look for changes to {{}}: {error}")
+        self._left_alone += older or read
+        return bool(read)
+
+    def _had_other_columns(self, day: date) -> bool:
+        if day not in self._watched:
+            return False
+        theirs = self._watched[day].config.get("evaluate", {})
+        return any(theirs.get(key) != self._options.get(key) for key in _NAMING_COLUMNS)
 
     def is_held(self, day: date) -> bool:
         noted = (days for notes in (self._problems, self._warnings) for days in notes.values())
@@ -110,7 +130,7 @@ class Triage:
     def report(self, result: Result | None) -> list[str]:
         """Logs the warnings, and returns the problems."""
         found = {*self._left_alone, *(result.audits if result else ()), *(result.refused if result else ())}
-        if gone := [day for day in self._watched if day not in found and not self.is_held(day)]:
+        if gone := {day for day in self._watched if day not in found and not self.is_held(day)}:
             self._warnings["Kept what is stored for {}: the input no longer has usable rows for it."] = gone
         for warning in _worded(self._warnings):
             log.warning("%s", warning)
@@ -122,12 +142,12 @@ class Triage:
         ]
 
     @staticmethod
-    def _note(notes: dict[str, list[date]], day: date, message: str) -> None:
-        notes.setdefault(message, []).append(day)
+    def _note(notes: dict[str, set[date]], day: date, message: str) -> None:
+        notes.setdefault(message, set()).add(day)
 
 
-_OTHER_SCORES = (
-    "Kept what is stored for {}, whose rows or labels may have changed: it was evaluated with other `score` "
+_OTHER_COLUMNS = (
+    "Kept what is stored for {}, whose rows or labels may have changed: it was evaluated with other "
     "columns. To redo it, run with those and --from and --to."
 )
 
@@ -136,5 +156,5 @@ def _span_in_words(span: Span) -> str:
     return "the input" if span == Span() else " to ".join(dict.fromkeys(map(str, span)))
 
 
-def _worded(notes: dict[str, list[date]]) -> list[str]:
+def _worded(notes: dict[str, set[date]]) -> list[str]:
     return [message.replace("{}", in_words(days), 1) for message, days in notes.items()]

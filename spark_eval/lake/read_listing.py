@@ -137,15 +137,20 @@ def refuse_empty_files(files: list[str], everything: DataFrame) -> None:
             raise SparkEvalError(damaged(shown(file), " (it is empty)"))
 
 
+def described(spark: SparkSession, table: str) -> dict[str, str]:
+    """Spark must have parsed `table` as a name. Parameters fail under Iceberg's and Delta's parsers."""
+    try:
+        return {row[0]: row[1] for row in spark.sql(f"DESCRIBE TABLE EXTENDED {table}").collect()}
+    except AnalysisException:
+        return {}  # such as parquet.`folder`
+
+
 def refuse_empty_files_of_table(frame: DataFrame, table: str) -> None:
     """Delta, Hudi and Iceberg know each file's size, and notice by themselves."""
     spark = frame.sparkSession
-    try:
-        # Spark has parsed `table` as a name by now. Parameters fail under Iceberg's and Delta's parsers.
-        described = spark.sql(f"DESCRIBE TABLE EXTENDED {table}").collect()
-    except AnalysisException:
-        described = []  # such as parquet.`folder`
-    stored_as = [row[1].lower() for row in described if row[0] in ("Provider", "InputFormat")]
+    stored_as = [
+        value.lower() for key, value in described(spark, table).items() if key in ("Provider", "InputFormat")
+    ]
     is_parquet = any("parquet" in name for name in stored_as)
     if (stored_as and not is_parquet) or {"delta", "hudi", "iceberg"}.intersection(stored_as):
         return

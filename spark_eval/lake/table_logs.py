@@ -13,6 +13,7 @@ from pyspark.sql.types import DateType, TimestampNTZType, TimestampType
 from spark_eval.errors import first_line
 from spark_eval.lake.locations import Source
 from spark_eval.lake.read_formats import FILE_FORMATS, table_format
+from spark_eval.lake.read_listing import described
 from spark_eval.predictions.columns import find_column, quoted
 
 log = logging.getLogger("spark_eval")
@@ -64,8 +65,7 @@ def _kind(spark: SparkSession, source: Source) -> str:
     if source.table:
         # A long-lived session remembers a table's files. This also proves that the text is a name.
         spark.catalog.refreshTable(source.table)
-        rows = spark.sql(f"DESCRIBE TABLE EXTENDED {source.table}").collect()
-        kind = {row[0]: row[1] for row in rows}.get("Provider")
+        kind = described(spark, source.table).get("Provider")
     elif source.path and not kind:
         kind = table_format(spark, source.path, source.options, None) or PLAIN_FILES
     kind = (kind or "").lower()

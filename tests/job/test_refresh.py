@@ -179,3 +179,20 @@ def test_a_default_name_never_replaces_another_sources_results(cli, tmp_path):
     assert metric_by_date(out, "roc_auc") == {june(1): 1}
     assert run(tmp_path / "staging/scores", "--name", "scores").status == 0
     assert metric_by_date(out, "roc_auc") == {june(1): 0.5}
+
+
+def test_a_stored_date_that_cannot_be_read_does_not_stop_the_new_ones(catch_up, tmp_path):
+    scores = tmp_path / "scores"
+    write_day(scores, june(1), **ranked(1))
+    assert catch_up(daily_config(tmp_path), 2)[:2] == (0, [1])
+    for day in (2, 3):
+        write_day(scores, june(day), **ranked(1), region=list("NNSS"))
+    config = daily_config(tmp_path, {"slices": ["region"]})
+    status, days, err = catch_up(config, 3)
+    assert (status, days) == (0, [2])
+    assert "Kept what is stored for 2026-06-01, whose rows or labels may have changed" in err
+
+    (scores / f"score_date={june(2)}/part-0.parquet").write_bytes(b"not Parquet at all")
+    status, days, err = catch_up(config, 4)
+    assert (status, days) == (2, [3])
+    assert "Could not look for changes to 2026-06-02: The file" in err
