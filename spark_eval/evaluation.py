@@ -89,9 +89,9 @@ def evaluate_dates(
     sizes, verdict = replace(SIZES), Verdict()
     pieces: list[Pieces] = []
     layouts = []
-    progress("Reading and auditing the rows")
     canonical = canonical_columns(frame, options, day=day, excluded=excluded)
     check_options(canonical)
+    progress("Reading and auditing the rows")
     with (
         ExitStack() as on_error,
         closing(read_passes(canonical, stamp, sizes, verdict, skip_refused)) as passes,
