@@ -11,10 +11,10 @@ unexport SPARK_HOME SPARK_CONF_DIR SPARK_REMOTE PYSPARK_DRIVER_PYTHON
 # $(call within,ENVIRONMENT,JAVA) starts a command in that environment, on that Java.
 within = JAVA_HOME="$(CURDIR)/.tools/$(2)" PATH="$(CURDIR)/$(1)/bin:$$PATH" PYSPARK_PYTHON="$(CURDIR)/$(1)/bin/python"
 RUN = $(call within,.venv,java)
-PLATFORMS = daily spark35 pinned newest connect cluster yarn install lake browser
+# The slowest first, for `make --jobs`.
+PLATFORMS = lake daily spark35 newest connect cluster yarn install pinned browser
 
 .PHONY: help setup java demo test lint format dist bench pins clean test-platforms $(PLATFORMS:%=test-%)
-.NOTPARALLEL:
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1:/p' Makefile | awk -F: '{printf "%-16s%s\n", $$1, $$2}'
@@ -24,8 +24,8 @@ setup: .venv/.installed java ## Make .venv and find or install Java
 demo: setup ## Make churn data, evaluate it and show the result
 	@$(RUN) spark-eval demo $(ARGS)
 
-test: setup ## Run the tests on one local Spark
-	$(RUN) pytest $(ARGS)
+test: setup ## Run the tests on local Spark, in two processes
+	$(RUN) pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/.installed ## Check style, formatting and types
 	.venv/bin/ruff check .
@@ -45,7 +45,7 @@ bench: setup ## Time the engine against its targets
 
 test-platforms: $(PLATFORMS:%=test-%) ## Run the end-to-end tests on every platform
 
-test-spark35: .venv-spark35/.installed
+test-spark35: .venv-spark35/.installed java
 	@$(PYTHON) scripts/find_java.py .tools/java17 17
 	$(call within,.venv-spark35,java17) pytest tests/platforms/spark tests/submit $(ARGS)
 

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import psutil
 
+from tests.jvm import QUICK_JVM
+
 LOOPBACK = "127.0.0.1"
-QUICK_START = "-XX:TieredStopAtLevel=1"
 
 
 def wait_for(condition, what):
@@ -53,7 +54,7 @@ def connect_server(folder, machine):
     settings = {
         "spark.connect.grpc.binding.address": LOOPBACK,
         "spark.connect.grpc.binding.port": port,
-        "spark.driver.extraJavaOptions": QUICK_START,
+        "spark.driver.extraJavaOptions": QUICK_JVM,
         "spark.local.dir": folder,
         "spark.sql.shuffle.partitions": 2,
         "spark.ui.enabled": "false",
@@ -80,7 +81,7 @@ def standalone_cluster(folder, machine):
     master_port, worker_port = free_port(), free_port()
     url = f"spark://{LOOPBACK}:{master_port}"
     machine = machine | {
-        "SPARK_DAEMON_JAVA_OPTS": f"-Dspark.master.rest.enabled=false {QUICK_START}",
+        "SPARK_DAEMON_JAVA_OPTS": f"-Dspark.master.rest.enabled=false {QUICK_JVM}",
         "SPARK_LOCAL_DIRS": str(folder),
         "SPARK_SCALA_VERSION": "2.13",
     }

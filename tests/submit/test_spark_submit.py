@@ -4,12 +4,13 @@ import pytest
 from sklearn.metrics import confusion_matrix
 
 from spark_eval.tables import STORED_TABLES
+from tests.jvm import QUICK_JVM
 from tests.submit.churn import DAYS, assert_stored_aucs, churn_rows, lay_out_daily_job, stored
 from tests.submit.machine import bare_machine, lay_out_release, run
 
 SUBMIT = (
     "spark-submit --master 'local[2]' --conf spark.ui.enabled=false"
-    " --driver-java-options -XX:TieredStopAtLevel=1 --py-files dist/spark_eval.zip jobs/evaluate.py"
+    f" --driver-java-options '{QUICK_JVM}' --py-files dist/spark_eval.zip jobs/evaluate.py"
 )
 
 

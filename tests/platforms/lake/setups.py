@@ -1,5 +1,7 @@
 """Spark settings that the tests' own session and the commands they start have in common."""
 
+from tests.jvm import QUICK_JVM
+
 BUCKET = "lake"
 S3_SECRET = "static-test-secret"
 
@@ -7,7 +9,8 @@ QUICK_START = {
     "spark.master": "local[2]",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+    "spark.driver.extraJavaOptions": QUICK_JVM,
+    "spark.sql.codegen.cache.maxEntries": "2000",
     "spark.sql.shuffle.partitions": "2",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",

@@ -9,7 +9,8 @@ import pytest
 from pyspark.sql import SparkSession
 
 from spark_eval.counting.sizes import SIZES
-from tests.platforms.servers import LOOPBACK, QUICK_START, connect_server, standalone_cluster
+from tests.jvm import QUICK_JVM
+from tests.platforms.servers import LOOPBACK, connect_server, standalone_cluster
 from tests.submit.machine import bare_machine
 
 PLATFORM = os.environ.get("SPARK_EVAL_PLATFORM", "local")
@@ -57,9 +58,9 @@ def cluster(tmp_path_factory, machine):
 def cluster_session(tmp_path_factory, cluster, machine):
     os.environ.update({name: machine[name] for name in ("PYSPARK_PYTHON", "SPARK_LOCAL_IP")})
     settings = {
-        "spark.driver.extraJavaOptions": QUICK_START,
+        "spark.driver.extraJavaOptions": QUICK_JVM,
         "spark.executor.cores": 1,
-        "spark.executor.extraJavaOptions": QUICK_START,
+        "spark.executor.extraJavaOptions": QUICK_JVM,
         "spark.driver.host": LOOPBACK,
         "spark.locality.wait": 0,
         "spark.shuffle.io.maxRetries": 0,

@@ -2,7 +2,8 @@
 
 from contextlib import contextmanager
 
-from tests.platforms.servers import LOOPBACK, QUICK_START, free_port, server
+from tests.jvm import QUICK_JVM
+from tests.platforms.servers import LOOPBACK, free_port, server
 from tests.submit.machine import SPARK_HOME, run
 
 ADDRESSES = (
@@ -37,11 +38,11 @@ def write_settings(folder, ports):
     )
     (folder / "conf/yarn-site.xml").write_text(f"<configuration>{properties}</configuration>")
     spark = {
-        "spark.driver.extraJavaOptions": QUICK_START,
-        "spark.executor.extraJavaOptions": QUICK_START,
+        "spark.driver.extraJavaOptions": QUICK_JVM,
+        "spark.executor.extraJavaOptions": QUICK_JVM,
         "spark.executor.instances": 1,
         "spark.ui.enabled": "false",
-        "spark.yarn.am.extraJavaOptions": QUICK_START,
+        "spark.yarn.am.extraJavaOptions": QUICK_JVM,
         "spark.yarn.jars": f"local:{SPARK_HOME}/jars/*",
         "spark.yarn.stagingDir": (folder / "staging").as_uri(),
     }
@@ -63,7 +64,7 @@ def yarn_cluster(folder, machine):
     def daemon(name):
         command = [
             f"{machine['JAVA_HOME']}/bin/java",
-            QUICK_START,
+            QUICK_JVM,
             "--add-opens=java.base/java.lang=ALL-UNNAMED",
         ]
         command += [
