@@ -1,6 +1,7 @@
 """Read CSV files as people save them. Every column comes out as trimmed text, NULL where empty."""
 
 import logging
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -21,6 +22,8 @@ from spark_eval.predictions.columns import folded, quoted
 # Above this size, it pays to find out whether several tasks can share a file.
 SPLIT_BYTES = 16 << 20
 _HEAD_BYTES = (4 << 10, 256 << 10)
+# Inside a quoted field, Spark writes a quote as \". Followed by a word, that cannot be the field's end.
+_SPARKS_QUOTE = re.compile(r'(?:^|[,;\t|])"[^"\n]*\\"\w', re.MULTILINE)
 _ALIASES = {"delimiter": "sep", "charset": "encoding"}
 
 
@@ -69,13 +72,17 @@ def read_csv(
 def _find_layouts(
     listing: Listing, wanted: set[str], options: dict[str, str]
 ) -> tuple[dict[str, Layout], int]:
-    """The layout of each file that is not blank, and the size of the largest."""
+    """The layout of each file that is not blank, and the size of the largest. May add to `options`."""
     layouts, largest, unsure = {}, 0, listing.files
     for length in _HEAD_BYTES:
         files, unsure = unsure, []
         for file, head in zip(files, listing.heads(files, length), strict=True):
             largest = max(largest, head.file_size)
-            layout = find_layout(decode(head.content, shown(file), options), wanted, options)
+            text = decode(head.content, shown(file), options)
+            if not options.keys() & {"escape", "quote"} and _SPARKS_QUOTE.search(text):
+                options["escape"] = "\\"
+                return _find_layouts(listing, wanted, options)
+            layout = find_layout(text, wanted, options)
             if layout:
                 layouts[file] = layout
             if len(head.content) == length and not (layout and layout.is_certain):

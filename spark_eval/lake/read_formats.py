@@ -25,6 +25,7 @@ FILE_FORMATS = {
     "avro": "avro",
 }
 _WORKBOOKS = {"xlsx", "xlsm", "xlsb", "xls", "ods", "numbers", "zip"}
+_PYTHON_FILES = {"arrow", "feather", "pkl", "pickle", "npy", "npz", "h5"}
 _COMPRESSED = re.compile(r"\.(gz|bz2|deflate|zst|lz4|snappy)$")
 _MARKS = {b"PAR1": "parquet", b"ORC": "orc", b"Obj\x01": "avro", b"{": "json", b"[": "json"}
 # What marks the folder of a table. Its data files include deleted rows and old versions.
@@ -105,6 +106,8 @@ def format_of_files(listing: Listing) -> str:
     for file in listing.files:
         if _ending(file) in _WORKBOOKS:
             raise workbook(shown(file))
+        if _ending(file) in _PYTHON_FILES:
+            raise SparkEvalError(f"Spark cannot read {shown(file)}. Save its rows with to_parquet.")
         if kind := FILE_FORMATS.get(_ending(file)):
             examples[kind] = shown(file).rsplit("/", 1)[-1]
     if len(examples) > 1:

@@ -130,6 +130,8 @@ def test_partitioned_folder(save, read):
         ("id,y,s,note\na,1,0.9,\ufffd\n", {"encoding": "UTF-8"}, "a"),
         ("id::y::s\na:b::1::0.9::\n", {"delimiter": "::", "header": "true", "inferSchema": "true"}, "a:b"),
         ('id,y,s\n"a\\",b",1,0.9\n', {"escape": "\\"}, 'a",b'),
+        ('id,y,s\n"{\\"a\\":1,\\"b\\":2}",1,0.9\n', {}, '{"a":1,"b":2}'),
+        ('id,y,s\n"a\\""b\\",1,0.9\n', {}, 'a\\"b\\'),
         ("id,y,s\n#a,0,0.1\n'b,c',1,0.9\n", {"comment": "#", "quote": "'"}, "b,c"),
         ('id,y,s\n"a\nb,0,0.1\nc",1,0.9\n', {"multiLine": "true"}, "a\nb,0,0.1\nc"),
     ],

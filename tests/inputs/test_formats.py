@@ -133,6 +133,7 @@ REFUSED = {
     "missing path": ({}, "t", {}, "does not exist"),
     "only hidden files": ({"t/_SUCCESS": ""}, "t", {}, "no rows.*holds no data files"),
     "workbook": ({"t.xlsx": b"PK\x03\x04"}, "t.xlsx", {}, "workbook.*CSV"),
+    "Feather": ({"t.feather": b"ARROW1"}, "t.feather", {}, "cannot read.*to_parquet"),
     "several formats": ({"t/a.csv": "y\n1\n", "t/b.parquet": PARQUET}, "t", {}, "several formats"),
     "stray file": ({"t/a.parquet": PARQUET, "t/d=1/b.parquet": PARQUET}, "t", {}, "partition folders"),
     "types differ": ({"t/a.pq": PARQUET, "t/b.pq": OTHER_TYPES}, "t", {}, r"a\.pq, the column 'y'.*b\.pq"),

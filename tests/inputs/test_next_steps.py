@@ -30,7 +30,7 @@ STEPS = {
     ),
     "fewer fields": ({"t": CLEAN + "Total,2\n"}, "Complete the row or delete it", {"t": CLEAN}),
     "backslash": (
-        {"t": 'id,y,s,n\n007,1,0.9,"a\\"b"\nNA,0,0.2,\n'},
+        {"t": 'id,y,s,n\n007,1,0.9,"a\\"-b"\nNA,0,0.2,\n'},
         r"set escape = '\\'",
         {"options": {"escape": "\\"}},
     ),
