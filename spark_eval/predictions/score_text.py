@@ -18,6 +18,14 @@ _PLURALS = {"classes": "class", "probabilities": "probability", "categories": "c
 # [0.2, 0.8], {0.2,0.8}, [[0.2 0.8]], DenseVector([0.2, 0.8]) or array([0.2, 0.8], dtype=float32)
 _LIST = r"^\s*(?:\w+\()?[\[{]+\s*([^\[\]{}]*?)\s*[\]}]+(?:(?:,[^\[\]]*)?\))?\s*$"
 _NUMPY_SCALAR = r"np\.\w+\(([^)]*)\)"
+# What Python, NumPy and BigQuery's console write, and how Spark's JSON reader needs it.
+_TO_JSON = {
+    # A list inside a batch of one, or under its column's name.
+    r"(?s)^\s*(?:\[|\{\s*\"[^\"]*\"\s*:)\s*(\[\s*\{.*\])\s*[\]}]\s*$": "$1",
+    r"\}\s+\{": "},{",
+    r"(?<=: )(?:np\.)?(True|False)_?(?=[,}])": "'$1'",
+    r"(?<=\{|, )(-?\d+\.0)(?=:)": "'$1'",
+}
 _FIELD = re.compile(r"""[{,]\s*["']([^"']*)["']\s*:\s*(\[?)""")
 _TEXT = T.StringType()
 _TEXTS = T.ArrayType(_TEXT)
@@ -44,7 +52,7 @@ def is_vector(fields: Sequence[str]) -> bool:
 
 def text_form(text: Column) -> Column:
     """NULL where there is no digit, and so no score."""
-    form = F.when(text.rlike(r"^\s*\[[\s\[]*\{"), "entries").when(text.rlike(r"^\s*\{.*:"), "object")
+    form = F.when(text.rlike(r"^\s*\[[\s\[]*\{"), "entries").when(text.rlike(r"^\s*\{[^:]*:"), "object")
     return F.when(text.rlike(r"\d"), form.when(text.rlike(r"^\s*(\w+\()?[\[{]"), "list").otherwise("number"))
 
 
@@ -62,9 +70,10 @@ def parsed(frame: DataFrame, text: Column) -> tuple[Column, T.DataType]:
         scores = F.when(inner == "", F.array(text)).when(inner.contains(";"), by_semicolon)
         return scores.otherwise(by_other), _TEXTS
     kind = _json_type(dict(_FIELD.findall(next(row[1] for row in rows if row[0] == form))))
-    unbatched = F.regexp_replace(bare, r"(?s)^\s*\[\s*(\[.*\])\s*\]\s*$", "$1")
+    for written, needed in _TO_JSON.items():
+        bare = F.regexp_replace(bare, written, needed)
     # Python prints a dict's numeric keys without quotes.
-    return F.from_json(unbatched, kind, {"allowUnquotedFieldNames": "true"}), kind  # type: ignore[arg-type]
+    return F.from_json(bare, kind, {"allowUnquotedFieldNames": "true"}), kind  # type: ignore[arg-type]
 
 
 def _json_type(fields: dict[str, str]) -> T.DataType:
