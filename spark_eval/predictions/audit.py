@@ -83,7 +83,7 @@ def judge(
             if not units[unit].over_limit and not unnamed:
                 with found.caught():
                     if units[unit].labels:
-                        require_models(options)
+                        require_models(layout, units[unit])
                     classes[unit] = unit_classes(layout, unit, units[unit])
             problems.extend(_place(unit, options) + problem for problem in found)
         of_date = Problems([duplicates[day]] if day in duplicates else [])

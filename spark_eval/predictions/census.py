@@ -34,6 +34,8 @@ class UnitCensus:
     score_traits: set[tuple[int, str]] = field(default_factory=set)  # "outside", "graded", "unnormalised"
     # The lowest and highest score of rows predicted "positive", and of "other" rows.
     score_ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    # Of those other rows: the sum of the scores to a power, by that power and whether the label is positive.
+    unflagged_sums: Counter[tuple[int, bool]] = field(default_factory=Counter)
     over_limit: set[str | int] = field(default_factory=set)  # a role, or the position of a slice key
     fingerprint: int = 0  # of the evaluated rows, the same in any order and chunking
 

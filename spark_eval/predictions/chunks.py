@@ -104,8 +104,10 @@ class _Auditor:
             self._note_score_traits(scores, chunk["slices"][0][0])
             _sample_scores(chunk, census, sample_rate)
             if self._may_be_confidence():
-                flagged = self._is_positive(spellings["prediction"])[kept] if len(roles) > 1 else False
-                self._note_score_ranges(scores[0], chunk["slices"][0][0], flagged)
+                sides: Columns = {
+                    role: self._is_positive(role, names)[kept] for role, names in spellings.items()
+                }
+                self._note_score_sides(scores[0], chunk["slices"][0][0], sides)
         return chunk, census
 
     def _read_classes(self, role: str) -> list[str | None]:
@@ -134,15 +136,15 @@ class _Auditor:
         for code in np.intersect1d(doubtful, np.flatnonzero(coded.count(unlabelled))) if doubtful else ():
             self.census[unit_of[code]].unknown_labels.add(spellings[code].strip())
 
-    def _is_positive(self, predictions: list[str | None]) -> Array:
+    def _is_positive(self, role: str, names: list[str | None]) -> Array:
         classes = self.layout.classes
-        by_code = np.array([classes.key(name) == classes.positive for name in predictions])
-        return by_code.take(self.coded.within_units["prediction"][0].codes)
+        by_code = np.array([classes.key(name) == classes.positive for name in names])
+        return by_code.take(self.coded.within_units[role][0].codes)
 
     def _from_confidence(self, scores: Array, predictions: list[str | None]) -> Array:
         subject = f"score column {self.layout.scores[0].name!r}"
         self.faults.add(subject, NO_CONFIDENCE, np.abs(scores[0] - 0.5) > 0.5 + _PROBABILITY_SLACK, scores[0])
-        return np.where(self._is_positive(predictions), scores, 1 - scores)
+        return np.where(self._is_positive("prediction", predictions), scores, 1 - scores)
 
     def _may_be_confidence(self) -> bool:
         options = self.layout.options
@@ -150,14 +152,20 @@ class _Auditor:
             return False
         return bool(options.prediction) or is_named_confidence(options)
 
-    def _note_score_ranges(self, scores: Array, unit_codes: Array, flagged: Array | bool) -> None:
-        sides = unit_codes.astype(np.intp) * 2 + flagged
+    def _note_score_sides(self, scores: Array, unit_codes: Array, is_positive: Columns) -> None:
+        sides = unit_codes.astype(np.intp) * 2 + is_positive.get("prediction", False)
         low, high = (np.full(2 * len(self.units), start) for start in (np.inf, -np.inf))
         np.minimum.at(low, sides, scores)
         np.maximum.at(high, sides, scores)
         for at in np.flatnonzero(low <= high).tolist():
             side = "positive" if at % 2 else "other"
             self.census[at // 2].score_ranges[side] = float(low[at]), float(high[at])
+        cells = sides * 2 + is_positive["label"]
+        with np.errstate(over="ignore"):
+            for power, values in enumerate((None, scores, scores * scores)):
+                sums = np.bincount(cells, values, 4 * len(self.units)).reshape(-1, 4).tolist()
+                for census, (negatives, positives, *_) in zip(self.census, sums, strict=True):
+                    census.unflagged_sums.update({(power, False): negatives, (power, True): positives})
 
     def _read_numbers(self, labelled: Array) -> Columns:
         numbers = {}

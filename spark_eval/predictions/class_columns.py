@@ -6,10 +6,12 @@ from itertools import takewhile
 
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.options import Options
-from spark_eval.predictions.census import ALL_COLUMNS, Census
+from spark_eval.predictions.census import ALL_COLUMNS, Census, UnitCensus
 from spark_eval.predictions.columns import Found
 from spark_eval.predictions.indexes import index_names
 from spark_eval.predictions.labels import LabelKeys, is_number
+from spark_eval.predictions.layout import Layout
+from spark_eval.predictions.readings import FEWEST_ROWS
 from spark_eval.predictions.shapes import require_alike
 
 
@@ -33,8 +35,18 @@ def by_labels(options: Options, census: Census) -> Options:
     return _with_classes(options, next(filter(None, found.values()), ()))
 
 
-def require_models(options: Options) -> None:
-    if len(options.score) > 1 and (options.model or options.prediction):
+def require_models(layout: Layout, census: UnitCensus) -> None:
+    options = layout.options
+    if len(options.score) < 2:
+        return
+    slots = tuple(map(str, range(len(options.score))))
+    sums_to_one = layout.slots == 1 and (ALL_COLUMNS, "unnormalised") not in census.score_traits
+    if sums_to_one and census.rows["rows_evaluated"] >= FEWEST_ROWS and slots in _namings(options.score):
+        raise SparkEvalError(
+            f"The score columns {listed(options.score)} add up to 1, so they look like one model's classes, "
+            "but they are not named for the labels. Give each class's column in `class_scores`."
+        )
+    if options.model or options.prediction:
         raise SparkEvalError(
             f"The score columns {listed(options.score)} are not named for the labels, so they are several "
             "models, and those cannot go with `model` or `prediction`. Leave that out, or give each class's "
@@ -64,7 +76,10 @@ def _classes_of(options: Options, labels: Collection[str], *, sums_to_one: bool)
     names = max(_namings(options.score), key=lambda names: len(matched(names)))
     key, hits = LabelKeys(names), matched(names)
     if sums_to_one or options.prediction or options.model:
-        is_named = len(hits) >= min(2, len(set(map(key, labels))))
+        # On a date with only the label 1, the models v1 and v2 may add up to 1 by chance.
+        is_other_pair = len(names) == 2 and hits == {"1"} and not {"0", "-1"} & set(map(key, names))
+        fewest = 2 if is_other_pair and not options.positive_label else min(2, len(set(map(key, labels))))
+        is_named = len(hits) >= fewest
     else:
         # Models are often numbered too, so numbers must leave no other reading.
         words = [name for name in names if key(name) in hits and not is_number(name)]

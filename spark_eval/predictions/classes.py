@@ -103,7 +103,7 @@ def unit_classes(layout: Layout, unit: Unit, census: UnitCensus) -> UnitClasses:
     if not classes.negatives:
         readings.require_clear_spellings(labels, predictions, key)
         readings.require_one_coding(options, actual, predicted)
-        readings.require_clear_unknowns(options, census.unknown_labels, seen)
+        readings.require_clear_unknowns(options, census.unknown_labels, seen, classes.positive)
     if len(seen) > options.max_classes:
         raise SparkEvalError(too_many_labels(options, "prediction"))
 

@@ -20,7 +20,7 @@ _STEPS = {
     NO_SLOT: "Set `classes` to the labels in slot order, or use the label column that StringIndexer made.",
     SLOT_OR_CLASS: "Spell the labels, the predictions and `classes` alike: all as words, or all as numbers.",
     UNDECLARED: "List every class in `classes` (in slot order) or `negative_labels`, and make NULL any label "
-    "that means not known.",
+    "that means not known. If the scores call these classes by other names, recode the column to those.",
     UNDECLARED_SCORE: "List every scored class in `classes`.",
     SCORED_TWICE: "To tell classes apart by case, list them in `classes`.",
     UNSCORED: "Save a score for every class. With two classes and only the predicted one's score, set "

@@ -22,7 +22,13 @@ def read_label(
     key = classes.key(name)
     if name is None or key is None or (name == UNSEEN and indexes):
         return None, NO_PREDICTION if role == "prediction" else None
-    if classes.assumed and role == "label" and not is_number(name):
+    # As a boolean column comes out of a CSV file.
+    is_boolean = (
+        name.strip().casefold() in ("true", "false")
+        and layout.has_slot_order
+        and layout.scores[0].form == "array"
+    )
+    if classes.assumed and role == "label" and not (is_number(name) or is_boolean):
         return name, NO_SLOT  # Yes and No say nothing of the order of the slots
     if allowed is not None and key not in allowed:
         return name, UNDECLARED

@@ -11,11 +11,16 @@ _NUMBER = re.compile(r"[+-]?(\d+([.,]0*)?|\d*\.\d+([eE][+-]?\d\d?)?)", re.ASCII)
 # Zeros that arithmetic ignores tell codes apart: 4.10 is not 4.1, and 007 is not 7.
 _PADDED = re.compile(r"[+-]?(0\d+(\.\d+)?|\d*\.\d*[1-9]0+)", re.ASCII)
 NOT_KNOWN = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
+_UNNAMED = re.compile(r"LABEL_(0|[1-9]\d*)", re.ASCII)  # Hugging Face's name for a class's number
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
 def is_number(spelling: str) -> bool:
     return _NUMBER.fullmatch(spelling.strip()) is not None
+
+
+def is_numbered(spelling: str) -> bool:
+    return is_number(spelling) or _UNNAMED.fullmatch(spelling.strip().upper()) is not None
 
 
 def plain_label(spelling: str) -> str:
@@ -64,5 +69,7 @@ class LabelKeys:
 
     @staticmethod
     def _loose(tidy: str) -> str:
+        if unnamed := _UNNAMED.fullmatch(tidy.upper()):
+            return unnamed[1]
         folded = plain_label(tidy).casefold()
         return _TRUTH.get(folded, folded)

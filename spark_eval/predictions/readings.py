@@ -1,13 +1,15 @@
 """Refuse a date whose labels, predictions or scores have two readings. Each refusal says what settles it."""
 
+import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 
+from spark_eval.arrays import TOLERANCE
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.options import Options
 from spark_eval.predictions.census import UnitCensus
-from spark_eval.predictions.labels import LabelKeys, in_order, is_number, plain_label, tidy_label
+from spark_eval.predictions.labels import LabelKeys, in_order, is_number, is_numbered, plain_label, tidy_label
 from spark_eval.predictions.layout import Layout
 
 # Each label by its key.
@@ -15,8 +17,11 @@ Seen = dict[str | None, str]
 
 _FRACTION = re.compile(r"[+-]?(\d*[.,]\d*[1-9]\d*(e[+-]?\d+)?|\d+e-\d+|[\d.,]+ ?%)", re.I)
 # What PyCaret, Weka and others call the confidence in the predicted class.
-_CONFIDENCE_NAMES = ("prediction_score", "prediction", "confidence")
+_CLEAR_NAMES = ("prediction_score", "confidence")
+_CONFIDENCE_NAMES = (*_CLEAR_NAMES, "prediction")
 _ROWS_FOR_ANY_THRESHOLD = 30
+FEWEST_ROWS = 4  # fewer fit any pattern by chance
+_BEYOND_CHANCE = 2.0  # standard errors
 
 
 def shown(labels: Iterable[str]) -> str:
@@ -46,7 +51,7 @@ def require_one_coding(options: Options, actual: Seen, predicted: Seen) -> None:
         f"{options.prediction!r} ({shown(predicted.values())})"
     )
     extra = [name for key, name in predicted.items() if key not in actual]
-    numbers = [all(map(is_number, side.values())) for side in (actual, predicted)]
+    numbers = [all(map(is_numbered, side.values())) for side in (actual, predicted)]
     is_fractional = look_like_scores(extra) and not look_like_scores(actual.values())
     is_graded = actual.keys() == {"0", "1"} and numbers[1] and len(extra) > 2
     if is_fractional or is_graded:
@@ -56,7 +61,7 @@ def require_one_coding(options: Options, actual: Seen, predicted: Seen) -> None:
         )
     if len(actual | predicted) <= 2:
         return
-    words = [not any(map(is_number, side.values())) for side in (actual, predicted)]
+    words = [not any(map(is_numbered, side.values())) for side in (actual, predicted)]
     is_apart = (numbers[0] and words[1]) or (words[0] and numbers[1]) or not actual.keys() & predicted.keys()
     if is_apart or max(len(actual), len(predicted)) == 2 or (all(numbers) and _is_shifted(actual, predicted)):
         fault = "have no class in common" if is_apart else "seem to code the classes in two ways"
@@ -94,14 +99,17 @@ def require_clear_spellings(labels: Collection[str], predictions: Collection[str
         )
 
 
-def require_clear_unknowns(options: Options, unknown: Iterable[str], seen: Seen) -> None:
+def require_clear_unknowns(
+    options: Options, unknown: Iterable[str], seen: Seen, positive: str | None
+) -> None:
     """NA is North America and Namibia too, and ? is a class among punctuation marks."""
-    names = [name for key, name in seen.items() if not is_number(name) and key not in ("0", "1")]
+    names = [name for key, name in seen.items() if not is_numbered(name) and key not in ("0", "1")]
+    known = seen.keys() | ({positive} if positive else set())  # a rare class may be absent from a date
     for marker in sorted(unknown):
         if marker == "?":
             is_doubtful = any(len(name) == 1 and not name.isalnum() for name in names)
         else:
-            is_full_pair = len(seen) == 2 and not all(re.fullmatch("[A-Z]{2}", name) for name in names)
+            is_full_pair = len(known) == 2 and not all(re.fullmatch("[A-Z]{2}", name) for name in names)
             is_doubtful = bool(names) and not is_full_pair
         if is_doubtful:
             raise SparkEvalError(
@@ -134,6 +142,8 @@ def require_positive_score(layout: Layout, census: UnitCensus, has_negatives: bo
     is_evident = fits_no_threshold or (above_half and is_named_confidence(options))
     if not (never_low and is_evident and (options.prediction or has_negatives)):
         return
+    if options.score[0].strip().casefold() not in _CLEAR_NAMES and _may_be_honest(census):
+        return
     evidence = f"is never below {whole / 2:g}"
     if options.prediction:
         evidence = f"is as high as {high:.4g}, and never below {low:.4g}, where the prediction is negative"
@@ -142,3 +152,21 @@ def require_positive_score(layout: Layout, census: UnitCensus, has_negatives: bo
         f"If so, set {'' if options.prediction else '`prediction` to the column with that class and '}"
         '`score_of` to "prediction". If it is the score of the positive class, set `score_of` to "positive".'
     )
+
+
+def _may_be_honest(census: UnitCensus) -> bool:
+    """Among rows predicted negative, a higher confidence means fewer positives, and a higher score more."""
+    rows = census.rows["rows_evaluated"]
+    # A few rows of which none is flagged fit any high threshold, so a hint is enough.
+    needed = _BEYOND_CHANCE if "positive" in census.score_ranges or rows >= _ROWS_FOR_ANY_THRESHOLD else 0
+    return rows < FEWEST_ROWS or _trend(census.unflagged_sums) > needed
+
+
+def _trend(sums: Counter[tuple[int, bool]]) -> float:
+    """The correlation of score and label, in standard errors."""
+    rows, total, squares = (sums[power, False] + sums[power, True] for power in range(3))
+    spread = rows * squares - total * total
+    if not sums[0, False] * sums[0, True] or spread <= TOLERANCE * total * total:
+        return 0.0
+    covariance = rows * sums[1, True] - total * sums[0, True]
+    return covariance * math.sqrt(rows / (spread * sums[0, False] * sums[0, True]))

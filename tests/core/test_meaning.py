@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 from sklearn import metrics as sk
 
@@ -36,6 +37,7 @@ def pairs(spark, labels, predictions):
         ("yes no NA no", "yes no yes yes", 2 / 3),
         ("Cat cat dog eel", "cat cat dog dog", 3 / 4),
         ("0 1 0 1", "0 1 2 1", 3 / 4),
+        ("0 1 2 1", "LABEL_0 LABEL_1 LABEL_2 LABEL_2", 3 / 4),
     ],
 )
 def test_spellings_with_one_reading(spark, labels, predictions, right):
@@ -193,3 +195,21 @@ def test_honest_scores_are_not_taken_for_a_confidence(spark, scores, predictions
         frame(spark, y=[1, 0, 1, 0], s=scores, p=predictions), label="y", score="s", prediction="p"
     )
     assert figure(result, "roc_auc") == close(sk.roc_auc_score([1, 0, 1, 0], scores))
+
+
+@pytest.mark.parametrize("thresholds", [(0.75, 0.9), (1, 1)], ids=["one per segment", "nobody flagged"])
+def test_the_labels_tell_high_scores_from_a_confidence(spark, thresholds):
+    random = np.random.default_rng(0)
+    scores = random.uniform(0.5, 1, 400)
+    y, flagged = random.random(400) < scores, scores > np.resize(thresholds, 400)
+    df = frame(spark, 2, y=y.tolist(), p=flagged.tolist(), s=scores.tolist())
+    result = evaluate(df, label="y", score="s", prediction="p")
+    assert figure(result, "roc_auc") == close(sk.roc_auc_score(y, scores))
+    # Where the prediction is negative, a confidence is high for the negatives.
+    assert "looks like the confidence" in refusal(df.withColumn("y", df.y == df.p), prediction="p")
+
+
+def test_a_small_day_is_no_reason_for_doubt(spark):
+    df = frame(spark, y=["stay", "stay", "NA"], p=["stay"] * 3, s=[0.6, 0.7, 0.1])
+    result = evaluate(df, label="y", score="s", prediction="p", positive_label="churn")
+    assert (figure(result, "mean_score"), result.audits[None].rows_unlabelled) == (close(0.65), 1)

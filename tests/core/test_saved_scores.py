@@ -3,6 +3,7 @@
 import json
 from datetime import date
 
+import numpy as np
 import pytest
 from pyspark.sql import functions as F
 from sklearn import metrics as sk
@@ -36,6 +37,14 @@ AS_TEXT = {
     "NumPy scalars": lambda p: f"[np.float64({1 - p}), np.float64({p})]",
     "NumPy array": lambda p: f"array([[{1 - p} {p}]], dtype=float32)",
     "Python dict": lambda p: str({0: 1 - p, 1: p}),
+    "float keys": lambda p: str({0.0: 1 - p, 1.0: p}),
+    "NumPy array of dicts": lambda p: str(
+        np.array([{"label": True, "prob": p}, {"label": False, "prob": 1 - p}])
+    ),
+    "BigQuery's console": lambda p: json.dumps({"predicted_y_probs": AS_JSON["BigQuery ML"](p)}, indent=2),
+    "unnamed classes": lambda p: str(
+        [{"label": "LABEL_1", "score": p}, {"label": "LABEL_0", "score": 1 - p}]
+    ),
     "Python dicts": lambda p: str(AS_JSON["Hugging Face"](p)[0]),
 }
 
@@ -109,6 +118,10 @@ def test_two_columns_named_for_the_labels(spark, no, yes):
 def test_numbered_models_stay_models(spark):
     df = frame(spark, y=Y, p=Y, v0=P, v1=P[::-1], v2=[1 - p for p in P])
     assert evaluate(df, label="y", score=["v0", "v1"]).models == ["v0", "v1"]
+    assert evaluate(frame(spark, y=[1], v1=[0.4], v2=[0.6]), label="y", score=["v1", "v2"]).models == [
+        "v1",
+        "v2",
+    ]
     assert "`class_scores`" in refusal(df, score=["v2", "v0"], prediction="p")
     result = evaluate(df, label="y", class_scores={0: "v2", 1: "v0"}, prediction="p")
     assert figure(result, "roc_auc") == close(AUC)
@@ -180,3 +193,15 @@ def test_a_fingerprint_follows_the_classes_of_the_slots(spark):
     assert (
         len({evaluate(df, label="y", score="s", classes=order).fingerprints[None] for order in orders}) == 2
     )
+
+
+def test_booleans_as_text_beside_a_list(spark):
+    df = frame(spark, y=[str(bool(y)) for y in Y], s=[str([1 - p, p]) for p in P])
+    assert figure(evaluate(df, label="y", score="s"), "roc_auc") == close(AUC)
+
+
+def test_numbered_class_columns_beside_named_labels(spark):
+    df = frame(spark, y=["churn" if y else "stay" for y in Y], p0=[1 - p for p in P], p1=P)
+    assert "add up to 1" in refusal(df, score=["p0", "p1"], positive_label="churn")
+    result = evaluate(df, label="y", class_scores={"stay": "p0", "churn": "p1"}, positive_label="churn")
+    assert figure(result, "roc_auc") == close(AUC)
