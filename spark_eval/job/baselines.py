@@ -1,5 +1,7 @@
 """The baseline of `max_drop`: the best that a figure has been over some stretch of earlier dates."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from difflib import SequenceMatcher
@@ -19,7 +21,7 @@ class Baselines:
         self._check, self._champions = check, champions
         self._best = max if METRICS[check.metric].better == "higher" else min
         self._models: dict[date, set[Model]] = {}
-        self._values: dict[tuple[Model, object], dict[date, float | None]] = {}
+        self._values: dict[tuple[Model, object], dict[date, dict[float | None, float | None]]] = {}
         in_scope = [figure for figure in figures if figure.slice_key == check.slice_key]
         too_small = {
             one.slice for one in in_scope if one.metric == "rows" and (one.value or 0) < check.min_rows
@@ -28,16 +30,20 @@ class Baselines:
             self._models.setdefault(figure.eval_date, set()).add(figure.model)
             is_recent = figure.eval_date >= (check.baseline_from or date.min)
             if figure.metric == check.metric and is_recent and figure.slice not in too_small:
-                self._values.setdefault((figure.model, figure.series), {})[figure.eval_date] = figure.value
+                by_date = self._values.setdefault((figure.model, figure.series), {})
+                by_date.setdefault(figure.eval_date, {})[figure.setting] = figure.value
         self._dates = sorted(self._models)
         self._first = {model: day for day in reversed(self._dates) for model in self._models[day]}
         self._lines: dict[tuple[Model, date], tuple[Model, ...]] = {}
-        self._walked: dict[tuple[tuple[Model, ...], object], dict[date, float | None]] = {}
+        self._forerunners = {model: self._possible_forerunners(model) for model in self._first}
+        self._walked: dict[object, dict[date, float | None]] = {}
 
     def of(self, figure: Figure) -> float | None:
-        if figure.model not in self._first:
+        own = self._values.get((figure.model, figure.series), {}).get(figure.eval_date)
+        if not own:
             return None
-        key = self._line(figure.model, figure.eval_date), figure.series
+        is_sole = _sole_threshold(own) == [figure.setting]
+        key = self._line(figure.model, figure.eval_date), figure.series, figure.setting, is_sole
         if key not in self._walked:
             self._walked[key] = self._walk(self._history(*key))
         return self._walked[key].get(figure.eval_date)
@@ -45,29 +51,45 @@ class Baselines:
     def _line(self, model: Model, day: date) -> tuple[Model, ...]:
         """The model, the one that it follows, and so on."""
         if (model, day) not in self._lines:
-            earlier = (older for one in self._followed(model, day) for older in self._line(one, day))
-            self._lines[model, day] = (model, *earlier)
+            line = [model]
+            while followed := self._followed(line[-1], day):
+                line += followed
+            self._lines[model, day] = tuple(line)
         return self._lines[model, day]
 
     def _followed(self, model: Model, day: date) -> list[Model]:
-        """At most one, of those on the date before the model's first."""
+        """At most one."""
         first = self._first[model]
-        position = self._dates.index(first)
-        if not position:
-            return []
-        before = self._dates[position - 1]
-        if self._champions.get(first) == model and self._champions.get(before) in self._models[before]:
-            return [self._champions[before]]
-        retired = sorted(self._models[before] - self._models.get(day, set()), key=str)
-        # Where several are replaced at once, eu_v2 follows eu_v1.
-        return sorted(retired, key=lambda one: -SequenceMatcher(None, str(one), str(model)).ratio())[:1]
+        position = bisect_left(self._dates, first)
+        if position and self._champions.get(first) == model:
+            before = self._dates[position - 1]
+            if self._champions.get(before) in self._models[before]:
+                return [self._champions[before]]
+        return [one for one in self._forerunners[model] if one not in self._models[day]][:1]
 
-    def _history(self, line: Sequence[Model], series: object) -> dict[date, float | None]:
+    def _possible_forerunners(self, model: Model) -> list[Model]:
+        """Those of the window before its first date, the likeliest first: eu_v2 follows eu_v1, not us_v1."""
+        position = bisect_left(self._dates, self._first[model])
+        recent = self._dates[max(0, position - self._check.window) : position]
+        last_seen = {one: day for day in recent for one in sorted(self._models[day], key=str)}
+
+        def likeness(one: Model) -> tuple[float, date]:
+            theirs, ours = (re.sub(r"\d+", "", str(name)) for name in (one, model))
+            return SequenceMatcher(None, theirs, ours).ratio(), last_seen[one]
+
+        return sorted(last_seen, key=likeness, reverse=True)
+
+    def _history(
+        self, line: Sequence[Model], series: object, threshold: float | None, is_sole: bool
+    ) -> dict[date, float | None]:
         history: dict[date, float | None] = {}
-        handed_over = None
+        handed_over = date.max
         for model in line:
-            own = self._values.get((model, series), {})
-            history |= {day: value for day, value in own.items() if not handed_over or day < handed_over}
+            for day, values in self._values.get((model, series), {}).items():
+                # The operating threshold may move, as it often does with a new model.
+                kept = [threshold] if threshold in values else _sole_threshold(values) if is_sole else []
+                if kept and (day < handed_over or model == line[0]):
+                    history[day] = values[kept[0]]
             handed_over = self._first[model]
         return dict(sorted(history.items()))
 
@@ -93,3 +115,9 @@ class Baselines:
 
     def _has_dropped(self, value: float, baseline: float | None) -> bool:
         return baseline is not None and breaks(self._check, "max_drop", value, baseline)
+
+
+def _sole_threshold(thresholds: Iterable[float | None]) -> list[float | None]:
+    """The one threshold in use, if there is just one."""
+    found: list[float | None] = [threshold for threshold in thresholds if threshold is not None]
+    return found if len(found) == 1 else []

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, asdict, dataclass, replace
 from datetime import date, timedelta
-from typing import Any, Literal
+from typing import Any
 
 from spark_eval.errors import Problems, suggestion
 from spark_eval.lake.locations import Output, Source
@@ -166,8 +166,8 @@ class Config:
     schedule: Schedule = setting(section(Schedule, "schedule"), Schedule(), help="rules for --as-of")
     output: Output | None = setting(section(Output, "output"), help="where the tables go")
     checks: tuple[Check, ...] = setting(_checks, (), help="quality gates")
-    # No setting: what a default name was taken from.
-    name_from: Literal["file", "input"] | None = None
+    # No setting: the file that gave a default name, or "" if the input did.
+    name_from: str | None = None
 
     @property
     def sources(self) -> list[Source]:

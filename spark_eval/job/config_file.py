@@ -75,7 +75,7 @@ def build_config(file: Sections, flags: Sections, path: Path | None = None) -> C
         )
     problems.raise_any()
     if not is_named:
-        config = replace(config, name_from="file" if path else "input")
+        config = replace(config, name_from=os.path.realpath(path) if path else "")
     if config.labels is None:
         return config
     options, labels = config.evaluate, config.labels

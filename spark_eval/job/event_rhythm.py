@@ -4,7 +4,7 @@ docs/daily.md states the method.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from itertools import accumulate
 from statistics import fmean, median
@@ -20,6 +20,8 @@ _SHORTEST_PAST = 7
 # A feed that is silent on more of its working days than this comes in lumps, so volume predicts nothing.
 _LUMPY = 0.1
 _HOLIDAYS = 2
+# A day far above the usual says nothing about how often a day is empty.
+_PEAK = 4
 _SATURDAY, _SUNDAY = 5, 6
 _MOST_DAYS = timedelta(20 * 366)
 
@@ -54,13 +56,15 @@ def find_gaps(events: Mapping[date, int], until: date, vouched: date | None = No
 
 
 def starts_after(events: Mapping[date, int], first: date, last: date) -> date | None:
-    """The feed's first day, if the days `first` to `last` lie before it and cannot have been so quiet."""
+    """The feed's first day, if it is too late for the days `first` to `last` to have been merely quiet."""
     start = min(events)
-    if last >= start:
+    missing = min((start - first).days, (last - first).days + 1)
+    if missing <= _HOLIDAYS:
         return None
-    length = min((max(events) - start).days + 1, _RECENT)
-    following = [(day, events.get(day, 0)) for day in _days(start, length)]
-    return start if _is_too_long(following, _days(first, (last - first).days + 1), has_resumed=True) else None
+    # Its first week only, as a new feed may still be growing.
+    week = _days(start, min((max(events) - start).days + 1, _SHORTEST_PAST))
+    opening = [(day, events.get(day, 0)) for day in week]
+    return start if _is_too_long(opening, _days(first, missing), has_resumed=True) else None
 
 
 def _days(first: date, count: int) -> list[date]:
@@ -72,19 +76,26 @@ def _stretches(
 ) -> Iterator[tuple[list[date], date | None]]:
     """Each stretch of silent days, with the active day that ends it, if one does."""
     silent: list[date] = []
-    active: list[int] = []
+    active: list[tuple[date, int]] = []
     for day in _days(start, (until - start).days + 1):
         count = events.get(day, 0)
-        if count and (not active or day <= vouched or count > _TRICKLE * median(active[-_RECENT:])):
+        if count and (day <= vouched or not _is_trickle(day, count, active[-_RECENT:])):
             yield silent, day
             silent = []
-            active.append(count)
+            active.append((day, count))
         else:
             silent.append(day)
             if day == vouched:
                 yield silent, None
                 silent = []
     yield silent, None
+
+
+def _is_trickle(day: date, count: int, active: Past) -> bool:
+    alike = [events for when, events in active if when.weekday() == day.weekday()]
+    if len(active) < _SHORTEST_PAST or not alike:
+        return False
+    return count <= _TRICKLE * min(median(alike), median(events for _, events in active))
 
 
 def _recent(past: Past) -> Past:
@@ -115,11 +126,26 @@ def _surprise(past: Past, silent: Sequence[date], has_resumed: bool) -> float:
         missed = missed[_HOLIDAYS:]
     if not missed:
         return 0.0
-    silent_share = fmean(not count for counts in working.values() for count in counts)
-    if silent_share > _LUMPY:
+    # By volume, so that a thin weekend does not make busy weekdays look unreliable.
+    shares = [counts.count(0) / len(counts) for counts in working.values()]
+    seen = sum(count for _, count in past)
+    volumes = [fmean(filter(None, counts)) if any(counts) else seen / active for counts in working.values()]
+    if (silent_share := fmean(shares, volumes)) > _LUMPY:
         seen, expected = active, -math.log(silent_share) * len(missed)
     else:
         usual = {weekday: median(counts) for weekday, counts in working.items()}
-        seen, expected = sum(count for _, count in past), sum(usual[weekday] for weekday in missed)
+        expected = sum(usual[weekday] for weekday in missed) * _clustering(working.values())
     # Poisson's `expected`, discounted because the rate is itself estimated from `seen` cases.
     return seen * math.log1p(expected / seen)
+
+
+def _clustering(weekdays: Iterable[Sequence[int]]) -> float:
+    """How much of Poisson's surprise is left for counts that vary more, by the negative binomial."""
+    squares = freedom = 0.0
+    for counts in weekdays:
+        capped = [min(count, _PEAK * median(counts)) for count in counts]
+        if mean := fmean(capped):
+            squares += sum((count - mean) ** 2 for count in capped) / mean
+            freedom += len(capped) - 1
+    dispersion = squares / freedom if freedom else 1.0
+    return math.log(dispersion) / (dispersion - 1) if dispersion > 1 else 1.0

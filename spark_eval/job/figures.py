@@ -31,10 +31,13 @@ class Figure(NamedTuple):
 
     @property
     def series(self) -> tuple[object, ...]:
-        """What is the same for this figure on every date, and for every model."""
-        # An optimum's threshold is part of its answer.
-        threshold = None if self.metric in OPTIMA else self.threshold
-        return self.slice_key, self.slice_value, self.metric, self.class_label, self.average, threshold
+        """What is the same for this figure on every date, for every model and threshold."""
+        return self.slice_key, self.slice_value, self.metric, self.class_label, self.average
+
+    @property
+    def setting(self) -> float | None:
+        """The threshold that it was given. An optimum's threshold is part of its answer."""
+        return None if self.metric in OPTIMA else self.threshold
 
 
 def breaks(check: Check, rule: str, value: float, baseline: float = 0.0) -> bool:

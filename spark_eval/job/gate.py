@@ -59,7 +59,7 @@ class Gate:
         judged = {}
         for day in (*self._new, *self.outdated):
             run = self._runs[day]
-            is_news = self._as_of and (day in self._new or (day in failed and not run.has_failed))
+            is_news = self._as_of and day in failed and not run.has_failed
             judged[day] = run.judged(has_failed=day in failed).amended(
                 checks=self._rules,
                 history=self._histories[day],

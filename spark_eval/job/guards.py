@@ -19,13 +19,13 @@ from spark_eval.lake.table_logs import absolute
 log = logging.getLogger("spark_eval")
 
 
-def require_one_meaning(config: Config, stored: StoredRuns, as_of: date) -> None:
+def require_one_meaning(config: Config, stored: StoredRuns, due: date) -> None:
     """A catch-up carries a trend on. Only a run that names its dates may begin a new one."""
-    newest = max((day for day in stored if day <= as_of), default=None)
-    if newest and stored[newest].meaning != current_meaning(config):
-        raise SparkEvalError(
-            f"{_other_meanings(config, stored)} Or keep both by giving this run another `name`."
-        )
+    latest = max(stored.values(), key=lambda run: run.row["finished_at"], default=None)
+    # Under a longer horizon, some stored dates cannot be redone yet.
+    message = _other_meanings(config, {day: run for day, run in stored.items() if day <= due})
+    if latest and latest.meaning != current_meaning(config) and message:
+        raise SparkEvalError(f"{message} Or keep both by giving this run another `name`.")
 
 
 def warn_of_other_meanings(config: Config, stored: StoredRuns) -> None:
@@ -68,8 +68,10 @@ def require_own_dates(spark: SparkSession, config: Config, stored: StoredRuns, d
         theirs = safe_source(Source(**run.config.get("input", {})))
         if (run.provenance.source or source_identity(spark, theirs)) != identity:
             others[day] = run.row["source"]
-        # In a file, a changed condition is an edit. As a flag, it may be all that tells two inputs apart.
-        elif config.name_from == "input" and theirs.where != where:
+        # In one file, a changed condition is an edit. Otherwise it may be all that tells two inputs apart.
+        elif theirs.where != where and (
+            not config.name_from or run.provenance.file not in (None, config.name_from)
+        ):
             others[day] = f"{run.row['source']} where {theirs.where or 'true'}"
     if others:
         sources = ", ".join(map(repr, sorted(set(others.values()))))

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -14,9 +14,10 @@ from spark_eval.job.label_events import EventTable
 from spark_eval.job.label_table import LabelTable
 from spark_eval.job.labels import Labelled, LabelSource, own_columns, with_label
 from spark_eval.job.schedule import Window
-from spark_eval.job.selection import Selection
-from spark_eval.lake.inventory import DatedFiles, Inventory
+from spark_eval.job.selection import Selection, days_before
+from spark_eval.lake.inventory import DatedFiles, Inventory, Span, digest
 from spark_eval.lake.reading import read_source
+from spark_eval.lake.secrets import safe_source
 from spark_eval.predictions.columns import folded
 from spark_eval.predictions.dates import day_column
 
@@ -28,11 +29,13 @@ class Inputs:
     labels: LabelSource | None
     score_files: DatedFiles
     label_files: DatedFiles
+    reading: object  # the settings that turn files into a date's labelled rows
 
     def marks(self, day: date) -> dict[str, str | None]:
         """The fields of the day's provenance that stay the same while its rows and labels do."""
-        labels = self.labels.mark(day) or self.label_files.mark(day) if self.labels else ""
-        return {"scores": self.score_files.mark(day), "labels": labels}
+        scores = self.score_files.mark(day)
+        labels = (self.labels.mark(day) or self.label_files.mark(day)) if self.labels else "none"
+        return {"scores": scores, "labels": labels and digest([labels, self.reading])}
 
 
 def open_inputs(
@@ -50,7 +53,7 @@ def open_inputs(
     if config.labels:
         # Events are marked by their rows, which are counted by day anyway.
         is_marked = marked and not config.labels.event_date
-        label_inventory = Inventory(spark, config.labels, _date_key(config), marked=is_marked)
+        label_inventory = Inventory(spark, config.labels, _their_date(config), marked=is_marked)
         with problems.caught():
             table = _read_labels(spark, config.labels, str(options.label))
     if scores is None:
@@ -76,22 +79,44 @@ def open_inputs(
     problems.raise_any()
     score_files = inventory.by_date(scores, day, window.condition(day), window.holds)
     label_files = DatedFiles({}, {})
-    if config.labels and table is not None and label_inventory:
-        their_day = day
-        if key := _date_key(config):
-            # The keys were compared, so a column that cannot be read by itself is of the scores' type.
-            with suppress(SparkEvalError):
-                their_day = day_column(
-                    table, key, timezone=options.timezone, date_format=config.labels.date_format
-                )
-        label_files = label_inventory.by_date(table, their_day, window.condition(their_day), window.holds)
-    return Inputs(scores, day, labels, score_files, label_files)
+    if table is not None and label_inventory:
+        label_files = _label_files(config, window, label_inventory, table, day)
+    return Inputs(scores, day, labels, score_files, label_files, _reading(config))
 
 
-def _date_key(config: Config) -> str | None:
-    """The scoring date, if [labels] is joined on it."""
-    keys = config.labels.keys if config.labels else ()
-    return next((key for key in keys if folded(key) == folded(config.evaluate.date or "")), None)
+def _their_date(config: Config) -> str | None:
+    """The column of [labels] that says which scoring dates a row concerns, if one does."""
+    assert config.labels
+    joined = (key for key in config.labels.keys if folded(key) == folded(config.evaluate.date or ""))
+    return config.labels.event_date or next(joined, None)
+
+
+def _label_files(
+    config: Config, window: Window, inventory: Inventory, table: DataFrame, day: Column
+) -> DatedFiles:
+    labels, zone = config.labels, config.evaluate.timezone
+    assert labels
+    if name := _their_date(config):
+        # The keys were compared, so one that cannot be read by itself is of the scores' type.
+        with suppress(SparkEvalError):
+            day = day_column(table, name, timezone=zone, date_format=labels.date_format)
+    if not labels.event_date:
+        return inventory.by_date(table, day, window.condition(day), window.holds)
+    # An event concerns the dates whose horizon reaches it, and as a prior event all later ones.
+    horizon = timedelta(labels.horizon_days or 0)
+    files = inventory.by_date(table, day, F.lit(True), lambda when: days_before(when, horizon) <= window.last)
+    unfinished = {
+        span if span == Span() else Span(days_before(span.first, horizon), window.last): folder
+        for span, folder in files.unfinished.items()
+    }
+    return DatedFiles({}, unfinished)
+
+
+def _reading(config: Config) -> object:
+    options, labels = config.evaluate, config.labels
+    sources = [(safe.where, safe.options) for safe in map(safe_source, config.sources)]
+    joining = labels and (labels.keys, labels.date_format)
+    return sources, joining, options.date, options.date_format, options.timezone, options.classes
 
 
 def _read_scores(spark: SparkSession, config: Config) -> DataFrame:

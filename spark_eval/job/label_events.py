@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.job.event_rhythm import Gap, find_gaps, starts_after
-from spark_eval.job.labels import Labelled, LabelSource
+from spark_eval.job.labels import Labelled, LabelSource, Loss
 from spark_eval.lake.inventory import digest
 from spark_eval.predictions.columns import find_column
 from spark_eval.predictions.dates import DATE_FORMAT_FIX, day_column
@@ -18,12 +18,14 @@ from spark_eval.result import Result
 from spark_eval.tables import WHOLE_TABLE
 
 _SPELLINGS_LOOKED_AT = 1000
-# With fewer events than this, any loss may be a correction.
-_MANY_EVENTS = 10
+# Fewer events than this can be withdrawn as mistakes, or be missing from a gap's edge by chance.
+_SEVERAL_EVENTS = 3
+# A date that has lost this many events, and this share of them, has not merely been corrected.
+_MANY_EVENTS, _LARGE_SHARE = 5, 0.2
 
 
 class _Days(NamedTuple):
-    counts: dict[date, int]
+    counts: dict[date, int]  # a key counts once a day
     hashes: dict[date, int]  # of the events, summed
 
 
@@ -38,9 +40,12 @@ class EventTable(LabelSource):
     @cached_property
     def _days(self) -> _Days:
         is_unread = self._event_day.isNull() & self._written.isNotNull()
-        hashed = F.xxhash64(*self._keys, self._event_day).cast("decimal(38, 0)")
-        by_day = self.table.groupBy(self._event_day).agg(F.count("*"), F.sum(hashed), F.count_if(is_unread))
-        rows = by_day.collect()
+        hashed = F.xxhash64(*self._keys, self._event_day)
+        events = (
+            self.table.select(self._event_day, hashed, is_unread).toDF("day", "hash", "unread").distinct()
+        )
+        summed = F.sum(F.col("hash").cast("decimal(38, 0)"))
+        rows = events.groupBy("day").agg(F.count("*"), summed, F.count_if("unread")).collect()
         if any(unread for *_, unread in rows):
             self._refuse_unreadable(self.table.where(is_unread))
         dated = [row for row in rows if row[0]]
@@ -70,22 +75,32 @@ class EventTable(LabelSource):
         end = self._end(day)
         return sum(count for when, count in self._days.counts.items() if day < when <= end)
 
-    def has_lost_events(self, day: date, stored: int) -> bool:
-        left, was_cut = self.events_within(day), min(self._days.counts) > day + timedelta(1)
-        return stored >= _MANY_EVENTS and (left <= stored / 2 or (was_cut and left < stored))
+    def lost_events(self, day: date, stored: int | None) -> Loss | None:
+        counts = self._days.counts
+        lost = (stored or 0) - self.events_within(day)
+        is_cut = lost >= _SEVERAL_EVENTS and min(counts) > day + timedelta(1)
+        # Format version 1 did not count a date's events.
+        if is_cut or (stored is None and starts_after(counts, day + timedelta(1), self._end(day))):
+            return Loss(f"the [labels] table now begins on {min(counts)}", is_routine=True)
+        if lost >= max(_MANY_EVENTS, _LARGE_SHARE * (stored or 0)):
+            return Loss("the [labels] table has lost many of the events that it had", is_routine=False)
+        return None
 
-    def why_incomplete(self, day: date) -> str | None:
+    def why_incomplete(self, day: date, as_of: date | None) -> str | None:
         counts, end, vouched = self._days.counts, self._end(day), self.labels.complete_through
         if vouched and end <= vouched:
             return None
         vouch = "If no event is missing, set `complete_through` in [labels] to the last day that is complete."
         if vouched and max(counts) <= vouched:
             return (
-                f"the events are complete only through {vouched}. Add the later events, or evaluate with "
-                f"--to {vouched - (end - day)}."
+                f"the events are complete only through {vouched}. Add the later events, move or remove "
+                f"`complete_through`, or evaluate with --to {vouched - (end - day)}."
             )
         for gap in self._gaps:
-            if day < gap.last and gap.too_long_on <= end:
+            # A catch-up may know by now that a silence was a stall, which the horizon's end did not show.
+            is_costly = gap.usual_per_day * ((end - gap.first).days + 1) >= _SEVERAL_EVENTS
+            known = as_of - timedelta((self.labels.delay_days or 0) + 1) if as_of and is_costly else end
+            if day < gap.last and gap.too_long_on <= known:
                 usual = f"{gap.usual_per_day:,.1f}".removesuffix(".0")
                 until = "on" if gap.last >= date.today() else f"to {gap.last}"
                 return (
@@ -94,7 +109,10 @@ class EventTable(LabelSource):
                     f"Run again when it has caught up. {vouch}"
                 )
         if start := starts_after(counts, day + timedelta(1), end):
-            return f"the events begin only on {start}. Leave earlier scores out with `where`. {vouch}"
+            return (
+                f"the events begin only on {start}. Add the earlier ones, or leave the scores before "
+                f"{start - timedelta(1)} out with `where`. {vouch}"
+            )
         return None
 
     def _refuse_returns(self, selected: DataFrame, day: Column) -> None:
@@ -112,7 +130,9 @@ class EventTable(LabelSource):
             raise SparkEvalError(
                 "Some customers come back: the key {} has an event on {}, is scored on {} and has another on "
                 "{}. Set `keep_prior_events = true` in [labels] to evaluate customers who had an earlier "
-                "event, or `false` to exclude them for good.".format(listed([key]), *days)
+                "event, and redo any stored dates, or `false` to exclude them for good.".format(
+                    listed([key]), *days
+                )
             )
 
     def _refuse_unreadable(self, rows: DataFrame) -> None:

@@ -32,6 +32,13 @@ class Labelled(NamedTuple):
     excluded: Column | None = None
 
 
+class Loss(NamedTuple):
+    """Why a stored date is fuller than it would be now."""
+
+    reason: str
+    is_routine: bool  # as when old rows are purged
+
+
 class LabelSource(ABC):
     """Constructing one checks the columns. `inspect` reads the table; `attach` joins it."""
 
@@ -76,13 +83,13 @@ class LabelSource(ABC):
     def events_within(self, day: date) -> int | None:
         return None
 
-    def why_incomplete(self, day: date) -> str | None:
+    def why_incomplete(self, day: date, as_of: date | None) -> str | None:
         """The same words for all days that wait for the same thing."""
         return None
 
-    def has_lost_events(self, day: date, stored: int) -> bool:
-        """Whether too few of the day's `stored` events are left for a correction to explain it."""
-        return False
+    def lost_events(self, day: date, stored: int | None) -> Loss | None:
+        """If too few of the day's `stored` events are left for a correction to explain it."""
+        return None
 
     def require_a_match(self, candidates: Sequence[DataFrame]) -> None:
         """Refuse keys that never meet. `candidates` are ever wider parts of the scored table."""

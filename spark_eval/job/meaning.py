@@ -18,7 +18,7 @@ def meaning_of(config: Mapping[str, Any]) -> Meaning:
         "`weight`": folded(options.get("weight", "")),
         "`score_of`": options.get("score_of") == "prediction",
         # Without a date column, the condition is how each day's rows are chosen.
-        "`where`": _condition(config.get("input", {})) if options.get("date") else "",
+        "`where`": _condition(config.get("input", {})) if options.get("date") else [],
         "`where` in [labels]": _condition(labels),
         "`event_date`": folded(labels.get("event_date", "")),
     }
@@ -40,6 +40,8 @@ def differences(one: Meaning, other: Meaning) -> list[str]:
     return [setting for setting, value in one.items() if other.get(setting, value) != value]
 
 
-def _condition(source: Mapping[str, Any]) -> str:
-    """Without its spacing, and without dates, which a scheduler may fill in anew each day."""
-    return re.sub(r"\s+|\b(19|20)\d\d(-?)\d\d\2\d\d\b", "", safe_sql(source.get("where", "")))
+def _condition(source: Mapping[str, Any]) -> list[str]:
+    """Its terms, less those with a date, which choose days and which a scheduler may fill in anew."""
+    terms = re.split(r"(?i)\band\b", safe_sql(source.get("where", "")))
+    kept = (term for term in terms if not re.search(r"\b(19|20)\d\d(-?)\d\d\2\d\d", term))
+    return sorted(filter(None, (re.sub(r"[\s()]+", "", term) for term in kept)))

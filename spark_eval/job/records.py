@@ -40,7 +40,9 @@ def new_runs(config: Config, inputs: Inputs, result: Result, started_at: datetim
 
     def run_of(day: date) -> StoredRun:
         events = inputs.labels.events_within(day) if inputs.labels else None
-        provenance = Provenance(identity, rows=result.fingerprints[day], events=events, **inputs.marks(day))
+        provenance = Provenance(
+            identity, config.name_from, rows=result.fingerprints[day], events=events, **inputs.marks(day)
+        )
         own = {
             "eval_date": day,
             "positive_label": result.positive_labels.get(day),

@@ -19,7 +19,7 @@ from spark_eval.job.inputs import Inputs, open_inputs
 from spark_eval.job.labels import Labelled
 from spark_eval.job.records import new_runs, result_tables, runs_table, verdict_tables
 from spark_eval.job.schedule import Window, in_words, nothing_to_evaluate, skipped_dates, stale_input
-from spark_eval.job.selection import Selection
+from spark_eval.job.selection import Selection, last_due
 from spark_eval.job.stored_runs import StoredRuns, read_runs
 from spark_eval.job.triage import Triage
 from spark_eval.lake.read_errors import explain_read_errors
@@ -46,13 +46,16 @@ class Run:
     stored: StoredRuns = field(default_factory=dict)  # kept up to date as the run writes
     # Those that did not stop it.
     problems: list[str] = field(default_factory=list)
-    # Dates that it did not evaluate, and whose failed checks still count.
-    still_failing: list[date] = field(default_factory=list)
+    # The dates whose failed checks count, whether or not this run evaluated them.
+    failing: list[date] = field(default_factory=list)
 
     @property
     def exit_status(self) -> int:
-        failed = self.still_failing or any(outcome["status"] == "failed" for outcome in self.outcomes)
-        return 2 if self.problems else 3 if failed else 0
+        return 2 if self.problems else 3 if self.failing else 0
+
+    @property
+    def still_failing(self) -> list[date]:
+        return [day for day in self.failing if day not in self.dates]
 
     def prepare(self, *, last_step: bool = False) -> tuple[Inputs, Window]:
         """Everything that can be refused without the heavy work. It is all that --check does."""
@@ -63,7 +66,7 @@ class Run:
             if day := selection.day or selection.stamp:
                 require_own_dates(self.spark, config, self.stored, [day])
             if selection.as_of:
-                require_one_meaning(config, self.stored, selection.as_of)
+                require_one_meaning(config, self.stored, last_due(config, selection) or selection.as_of)
         window = Window(config, selection, self.stored)
         with problems.caught():
             inputs = open_inputs(self.spark, config, selection, window, last_step=last_step or bool(problems))
@@ -104,12 +107,12 @@ class Run:
         warn_of_other_meanings(config, self.stored)
         if as_of and not (self.dates or self.problems):
             log.info("Nothing is due as of %s.", as_of)
-        if as_of and self.store:
-            self.still_failing = [
-                day for day in standing_failures(self.stored, as_of) if day not in self.dates
-            ]
-            if self.still_failing:
-                self.outcomes += stored_failures(self.store, config.name, self.still_failing)
+        failed = [day for day in self.dates if self.stored[day].has_failed]
+        self.failing = standing_failures(self.stored, as_of) if as_of else failed
+        if known := set(failed) - set(self.failing):
+            log.info("%s had failed its checks before, so it does not fail the run again.", in_words(known))
+        if self.store and self.still_failing:
+            self.outcomes += stored_failures(self.store, config.name, self.still_failing)
 
     def _evaluate(self, inputs: Inputs, triage: Triage, progress: Progress) -> None:
         labels, rows = inputs.labels, triage.rows()
@@ -149,7 +152,7 @@ class Run:
 
     def _record(self, new: StoredRuns, restamped: StoredRuns) -> StoredRuns:
         """Judge and write, as the only writer. Returns all that is then stored."""
-        spark, store, name = self.spark, self.store, self.config.name
+        spark, store, name, as_of = self.spark, self.store, self.config.name, self.selection.as_of
         # Another run may have written while this one evaluated.
         stored = read_runs(store, name)
         require_own_dates(spark, self.config, stored, new)
@@ -158,9 +161,11 @@ class Run:
             for day, run in restamped.items()
             if day in stored and stored[day].row["run_id"] == run.row["run_id"]
         }
-        for day in new.keys() & stored.keys():
-            new[day] = new[day].amended(as_of=stored[day].provenance.as_of)
-        gate = Gate(self.config, stored | restamped | new, list(new), self.selection.as_of)
+        for day, run in new.items():
+            # The verdict that a date had tells a new failure from a known one.
+            before = stored.get(day)
+            new[day] = run.succeeding(before) if before else run.amended(as_of=as_of and str(as_of))
+        gate = Gate(self.config, stored | restamped | new, list(new), as_of)
         judged, outcomes = gate.judge(self.result, store)
         if self.result and new:
             self.outcomes = [outcome for outcome in outcomes if outcome["eval_date"] in new]

@@ -24,7 +24,7 @@ class Window:
     def __init__(self, config: Config, selection: Selection, stored: Iterable[date]) -> None:
         due = last_due(config, selection)
         self._first = selection.day or selection.first or date.min
-        asked = selection.day or selection.last or date.max
+        asked = selection.day or selection.stamp or selection.last or date.max
         self.last = min(asked, due or date.max)
         if due and not selection.as_of and asked > due:
             log.info("Dates after %s are skipped: their horizon is still open.", due)

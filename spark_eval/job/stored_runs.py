@@ -18,6 +18,7 @@ class Provenance:
     """None is "not known", as is all of it for a date of format version 1."""
 
     source: str | None = None  # the input, in one spelling
+    file: str | None = None  # the configuration that gave a default name
     scores: str | None = None  # these two marks stay the same while nothing can have changed
     labels: str | None = None
     rows: str | None = None  # the fingerprint of the rows as they were evaluated
@@ -57,6 +58,9 @@ class StoredRun:
 
     def judged(self, *, has_failed: bool) -> Self:
         return replace(self, row=self.row | {"status": CHECKS_FAILED if has_failed else OK})
+
+    def succeeding(self, before: Self) -> Self:
+        return self.judged(has_failed=before.has_failed).amended(as_of=before.provenance.as_of)
 
     def amended(self, **provenance: Any) -> Self:
         return replace(self, row=self.row | {"provenance": replace(self.provenance, **provenance).to_json()})

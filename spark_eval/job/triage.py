@@ -2,13 +2,16 @@
 
 import json
 import logging
+from collections.abc import Mapping, Sequence
 from datetime import date
+from typing import Any
 
 from pyspark.sql import DataFrame
 
 from spark_eval.errors import SparkEvalError
 from spark_eval.job.config import Config
 from spark_eval.job.inputs import Inputs
+from spark_eval.job.labels import Loss
 from spark_eval.job.schedule import Window, in_words, spans
 from spark_eval.job.selection import Selection
 from spark_eval.job.stored_runs import StoredRun, StoredRuns, current_meaning
@@ -18,7 +21,10 @@ from spark_eval.result import Result
 
 log = logging.getLogger("spark_eval")
 
-_NAMING_COLUMNS = ("score", "class_scores", "prediction", "model", "id", "slices", "value")
+# The options whose columns make a row invalid when they are empty.
+_REQUIRED_COLUMNS = ("score", "class_scores", "prediction", "model", "id", "value")
+# Customers ask to be erased. Up to this share of labels may go, and corrections to the others still count.
+_ERASED = 0.05
 
 
 class Triage:
@@ -27,8 +33,10 @@ class Triage:
     def __init__(
         self, config: Config, selection: Selection, inputs: Inputs, window: Window, stored: StoredRuns
     ) -> None:
-        self._config, self._inputs, self._window = config, inputs, window
+        self._inputs, self._window, self._as_of = inputs, window, selection.as_of
         self._meaning, self._options = current_meaning(config), json.loads(config.to_json())["evaluate"]
+        alike = [day for day, run in stored.items() if run.meaning == self._meaning]
+        self._newest_of_this_meaning = max(alike, default=date.max)
         self._watched = {day: run for day, run in stored.items() if selection.as_of and window.holds(day)}
         self._unfinished = inputs.label_files.unfinished | inputs.score_files.unfinished
         self._problems: dict[str, set[date]] = {}
@@ -46,18 +54,18 @@ class Triage:
         inputs = self._inputs
         if Span() in self._unfinished:
             return inputs.scores.limit(0)
-        if not self._config.evaluate.date:
-            return inputs.scores
-        return inputs.scores.where(
-            self._window.condition(inputs.day, [*spans(self._left_alone), *self._unfinished])
-        )
+        without = [*spans(self._left_alone), *self._unfinished]
+        return inputs.scores.where(self._window.condition(inputs.day, without))
 
     def _is_left_alone(self, day: date, run: StoredRun) -> bool:
+        if run.meaning != self._meaning:
+            # Old rows may not fit the new meaning. Those after its newest date have only waited their turn.
+            return day < self._newest_of_this_meaning
         marks = self._inputs.marks(day)
         if all(mark is not None and mark == getattr(run.provenance, name) for name, mark in marks.items()):
             return True
         # Scoring the past with a new model would replace the very history that it is to be held against.
-        is_of_another_model = run.score_columns[:1] != self._config.evaluate.score[:1]
+        is_of_another_model = _champion(run.config.get("evaluate", {})) != _champion(self._options)
         if is_of_another_model:
             self._note(self._warnings, day, _OTHER_COLUMNS)
         return is_of_another_model
@@ -65,41 +73,35 @@ class Triage:
     def is_wanted(self, day: date | None, audit: Audit, fingerprint: str) -> bool:
         assert day
         run, labels = self._watched.get(day), self._inputs.labels
-        is_comparable = run is not None and run.meaning == self._meaning
-        if run and is_comparable and run.provenance.rows == fingerprint:
+        run = run if run and run.meaning == self._meaning else None
+        if run and run.provenance.rows == fingerprint:
             self.unchanged.append(day)
-        elif labels and (reason := labels.why_incomplete(day)):
+        elif run and (loss := self._loss(day, run, audit)):
+            scores, before = self._inputs.marks(day)["scores"], run.provenance.scores
+            may_be_stale = bool(audit.rows_evaluated and scores and before and scores != before)
+            self._note(
+                self._warnings if loss.is_routine and not may_be_stale else self._problems,
+                day,
+                f"Kept what is stored for {{}}: {loss.reason}"
+                + ", although the scores' files have changed" * may_be_stale
+                + ". To replace it all the same, run with --date, or --from and --to.",
+            )
+        elif labels and (reason := labels.why_incomplete(day, self._as_of)):
             self._note(self._problems, day, f"Held back {{}}: {reason}")
-        elif run and is_comparable and (loss := self._loss(day, run, audit)):
-            reason, is_problem = loss
-            redo = "To replace it all the same, run with --date, or --from and --to."
-            notes = self._problems if is_problem else self._warnings
-            self._note(notes, day, f"Kept what is stored for {{}}: {reason}. {redo}")
         else:
             return True
         return False
 
-    def _loss(self, day: date, run: StoredRun, audit: Audit) -> tuple[str, bool] | None:
-        """Why the stored date is the fuller one, and whether somebody must look into it."""
-        labels, before = self._inputs.labels, run.provenance
-        if labels and labels.has_lost_events(day, before.events or 0):
-            return (
-                "the [labels] table has lost many of the events that it had. Restore them or, if old events "
-                "are purged, lower `refresh_days`"
-            ), True
-        if (
-            audit.rows_evaluated < run.row["rows_evaluated"]
-            and audit.rows_unlabelled > run.row["rows_unlabelled"]
-        ):
-            scores = self._inputs.marks(day)["scores"]
-            may_be_stale = bool(audit.rows_evaluated and scores and before.scores and scores != before.scores)
-            also = ", and the scores' files have changed" if may_be_stale else ""
-            return f"fewer rows have a label now than then{also}", may_be_stale
-        return None
+    def _loss(self, day: date, run: StoredRun, audit: Audit) -> Loss | None:
+        had, labels = run.row["rows_evaluated"], self._inputs.labels
+        lost = min(had - audit.rows_evaluated, audit.rows_unlabelled - run.row["rows_unlabelled"])
+        if lost > _ERASED * had:
+            return Loss("fewer rows have a label now than then", is_routine=True)
+        return labels.lost_events(day, run.provenance.events) if labels else None
 
     def refuse(self, day: date | None, problems: list[str]) -> list[str]:
         """Those that count. A stored date need not have a column that was added to the options since."""
-        if day and self._had_other_columns(day):
+        if day and self._had_other(_REQUIRED_COLUMNS, day):
             self._note(self._warnings, day, _OTHER_COLUMNS)
             return []
         return problems
@@ -107,7 +109,7 @@ class Triage:
     def set_aside_stored_dates(self, error: SparkEvalError) -> bool:
         """After an error of no one date, lest an old date stop the new ones. False if none is left."""
         read = [day for day in self._watched if day not in self._left_alone]
-        older = [day for day in read if self._had_other_columns(day)]
+        older = [day for day in read if self._had_other((*_REQUIRED_COLUMNS, "slices"), day)]
         for day in older:
             self._note(self._warnings, day, _OTHER_COLUMNS)
         for day in [] if older else read:
@@ -115,11 +117,11 @@ class Triage:
         self._left_alone += older or read
         return bool(read)
 
-    def _had_other_columns(self, day: date) -> bool:
+    def _had_other(self, options: Sequence[str], day: date) -> bool:
         if day not in self._watched:
             return False
         theirs = self._watched[day].config.get("evaluate", {})
-        return any(theirs.get(key) != self._options.get(key) for key in _NAMING_COLUMNS)
+        return any(theirs.get(key) != self._options.get(key) for key in options)
 
     def is_held(self, day: date) -> bool:
         noted = (days for notes in (self._problems, self._warnings) for days in notes.values())
@@ -150,6 +152,11 @@ _OTHER_COLUMNS = (
     "Kept what is stored for {}, whose rows or labels may have changed: it was evaluated with other "
     "columns. To redo it, run with those and --from and --to."
 )
+
+
+def _champion(options: Mapping[str, Any]) -> object:
+    scores = options.get("score", [])[:1] or options.get("class_scores")
+    return scores or options.get("prediction"), options.get("classes", [])
 
 
 def _span_in_words(span: Span) -> str:

@@ -22,6 +22,9 @@ from spark_eval.lake.unfinished import unfinished_folders
 from spark_eval.predictions.columns import folded, quoted
 from spark_eval.predictions.partitions import partition_of
 
+# With a subquery or the clock in `where`, the same files can give other rows.
+_LOOKS_ELSEWHERE = re.compile(r"\b(select|current_\w+|curdate|now|unix_timestamp)\b", re.IGNORECASE)
+
 
 class Span(NamedTuple):
     """The days whose rows a file may hold."""
@@ -70,8 +73,7 @@ class Inventory:
             span: group for span, group in self._by_span(files, field, day).items() if _meets(span, is_wanted)
         }
         unfinished = unfinished_folders(frame, self._source, self._date_column, uris) if are_plain else {}
-        # A subquery's rows come from files that are not listed here.
-        if not self._marked or re.search(r"\bselect\b", self._source.where or "", re.IGNORECASE):
+        if not self._marked or _LOOKS_ELSEWHERE.search(self._source.where or ""):
             return DatedFiles({}, unfinished)
         # A table's log never uses a name twice.
         states = self._states(uri for group in uris.values() for uri in group) if are_plain else None

@@ -73,3 +73,20 @@ def test_a_new_champion_follows_the_old_one_that_stays_as_a_challenger():
 def test_a_slice_that_was_too_small_to_judge_sets_no_baseline():
     sizes = figures_of([3, 500, 500], "rows")
     assert verdicts([1.0, 0.8, 0.8], also=sizes, min_rows=100, window=1) == "SSP"
+
+
+def test_a_history_is_handed_on_across_a_pause_and_through_any_number_of_versions():
+    days = [{"eu_v1": 0.9, "us_v1": 0.7}, {"us_v1": 0.7}, {"eu_v2": 0.7, "us_v1": 0.7}]
+    assert verdicts(days, "eu_v2") == "F"
+    assert verdicts([{f"v{day}": 0.9} for day in range(520)] + [{"last": 0.7}], "last") == "F"
+
+
+def test_a_threshold_that_moves_keeps_its_history_and_one_that_is_added_has_none():
+    def baselines(*thresholds):
+        (old,) = figures_of([0.9], "recall")
+        new = [old._replace(eval_date=june(2), threshold=threshold) for threshold in thresholds]
+        found = Baselines(Check(metric="recall", max_drop=0.1), [old._replace(threshold=0.5), *new], {})
+        return list(map(found.of, new))
+
+    assert baselines(0.55) == [0.9]
+    assert baselines(0.5, 0.8) == [0.9, None]

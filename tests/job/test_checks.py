@@ -180,6 +180,9 @@ def test_a_failure_in_the_middle_of_a_catch_up_is_remembered_until_the_next(cli,
     runs = [cli("run", "--config", config, "--as-of", june(day)) for day in (3, 3, 4)]
     assert [ran.status for ran in runs] == [3, 3, 0]
     assert "2026-06-01 still fails its checks" in runs[1].err
+    write_day(tmp_path / "scores", june(1), **ranked(0.25))
+    assert cli("run", "--config", config, "--as-of", june(4)).status == 0
+    assert metric_by_date(tmp_path / "out", "roc_auc")[june(1)] == 0.25
 
 
 def test_a_renamed_score_fails_until_the_new_normal_is_accepted(cli, tmp_path):

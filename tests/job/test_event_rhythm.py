@@ -22,6 +22,10 @@ HEALTHY = {
     "dozens a day": lambda day, weekday, random: 40,
     "office hours": lambda day, weekday, random: 0 if weekday > 4 or day in (75, 78, 150) else 500,
     "a trickle at weekends": lambda day, weekday, random: 5 if weekday > 4 else 500,
+    "thin weekends": lambda day, weekday, random: 12 if weekday > 4 else 200,
+    "half-empty weekends": lambda day, weekday, random: 0.7 if weekday > 4 else 100,
+    "an initial load": lambda day, weekday, random: 5000 if day == 1 else 40,
+    "uneven": lambda day, weekday, random: random.gamma(2, 6),
     "a batch on Mondays": lambda day, weekday, random: 0 if weekday else 300,
     "a batch a month": lambda day, weekday, random: 0 if day % 30 else 3000,
     "a peak a month": lambda day, weekday, random: 20 if day % 30 else 3000,
@@ -40,6 +44,8 @@ def test_a_healthy_feed_has_no_gap(kind):
     [
         ("dozens a day", 2, True),
         ("office hours", 4, True),
+        ("half-empty weekends", 4, True),
+        ("an initial load", 2, True),
         ("a batch on Mondays", 7, True),
         ("two a day", 2, False),
         ("two a day", 30, True),
@@ -64,6 +70,7 @@ def test_a_hole_counts_until_it_is_vouched_for_and_does_not_excuse_the_next():
     assert [gap[:2] for gap in find_gaps(events, june(62), vouched=june(49))] == [(june(61), june(62))]
 
 
-def test_a_busy_feed_cannot_label_a_horizon_before_its_first_day():
-    assert starts_after(feed(HEALTHY["dozens a day"], 1), june(-40), june(-10)) == june(1)
+def test_a_busy_feed_cannot_label_a_horizon_that_starts_before_it():
+    assert starts_after(feed(HEALTHY["dozens a day"], 1), june(-20), june(9)) == june(1)
+    assert starts_after(feed(HEALTHY["dozens a day"], 1), june(-1), june(28)) is None
     assert starts_after(feed(HEALTHY["one a week"], 1), june(-40), june(-10)) is None

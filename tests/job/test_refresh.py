@@ -51,6 +51,7 @@ def test_late_events_correct_the_dates_that_they_concern_and_no_others(catch_up,
 
     write_events(tmp_path, [(3, 10), (1, 31), (2, 31), (99, 5)])
     assert catch_up(config, 36)[:2] == (0, [1])
+    write_events(tmp_path, [(3, 10), (1, 31), (2, 31), (99, 5)] * 2)
     assert metric_by_date(out, "roc_auc") == pytest.approx({june(0): 1 / 3, june(1): 1})
     status, days, err = catch_up(config, 36)
     assert (status, days, "Reading and auditing" in err) == (0, [], False)
@@ -78,10 +79,14 @@ def test_dates_wait_for_a_stalled_feed_and_survive_its_loss(cli, catch_up, tmp_p
     right = pytest.approx({june(1): 1 / 3, june(2): 1, june(3): 1})
     assert metric_by_date(out, "roc_auc") == right
 
-    write_events(tmp_path, [(1, 32), (2, 32), *strangers(12, 35)])
-    status, days, err = catch_up(config, 38)
-    assert (status, days) == (2, [])
-    assert "Kept what is stored for 2026-06-01 to 2026-06-03: the [labels] table has lost many" in err
+    for events, expected, reason in (
+        (strangers(12, 35), 0, "now begins on 2026-06-12"),
+        (strangers(1, 35)[::2], 2, "has lost many"),
+    ):
+        write_events(tmp_path, [(1, 32), (2, 32), *events])
+        status, days, err = catch_up(config, 38)
+        assert (status, days) == (expected, [])
+        assert f"Kept what is stored for 2026-06-01 to 2026-06-03: the [labels] table {reason}" in err
     assert metric_by_date(out, "roc_auc") == right
 
 
@@ -196,3 +201,29 @@ def test_a_stored_date_that_cannot_be_read_does_not_stop_the_new_ones(catch_up, 
     status, days, err = catch_up(config, 4)
     assert (status, days) == (2, [3])
     assert "Could not look for changes to 2026-06-02: The file" in err
+
+
+def test_labels_that_a_moving_condition_lets_in_are_a_change(catch_up, tmp_path):
+    write_day(tmp_path / "scores", june(1), **SCORES)
+    known_on = [june(day) for day in (2, 2, 3, 3)]
+    write_rows(tmp_path / "labels", customer_id=[1, 2, 3, 4], churned=[1, 0, 1, 0], known_on=known_on)
+    for day in (2, 3):
+        labels = {"path": tmp_path / "labels", "keys": "customer_id", "where": f"known_on <= '{june(day)}'"}
+        assert catch_up(daily_config(tmp_path, labels=labels), day)[:2] == (0, [1])
+    assert metric_by_date(tmp_path / "out", "roc_auc") == {june(1): 0.75}
+
+
+def test_a_longer_horizon_redoes_each_date_as_it_falls_due_again(cli, catch_up, tmp_path):
+    for day in (1, 2):
+        write_day(tmp_path / "scores", june(day), **SCORES)
+    # The events of a later day are being written, which concerns no date that is due.
+    for key, day in {3: 5, 1: 12, 2: 13, 4: 20}.items():
+        write_rows(tmp_path / f"events/left_on={june(day)}", customer_id=[key])
+    (tmp_path / f"events/left_on={june(20)}/_temporary").mkdir()
+    assert catch_up(events_config(tmp_path, horizon_days=10), 16)[:2] == (0, [1, 2])
+
+    longer = events_config(tmp_path, horizon_days=12)
+    assert "Redo them with --from 2026-06-01 --to 2026-06-01" in catch_up(longer, 17)[2]
+    assert cli("run", "--config", longer, "--from", june(1), "--to", june(1)).status == 0
+    assert catch_up(longer, 18)[:2] == (0, [2])
+    assert metric_by_date(tmp_path / "out", "roc_auc") == {june(1): 1, june(2): 1}
