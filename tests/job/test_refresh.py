@@ -72,7 +72,8 @@ def test_dates_wait_for_a_stalled_feed_and_survive_its_loss(cli, catch_up, tmp_p
 
     status, days, err = catch_up(events_config(tmp_path, complete_through=june(32)), 37)
     assert (status, days) == (2, [2])
-    assert "complete only through 2026-07-02. Add the later events, or evaluate with --to 2026-06-02" in err
+    assert "complete only through 2026-07-02. Add the later events" in err
+    assert "or evaluate with --to 2026-06-02" in err
 
     write_events(tmp_path, [(3, 10), (1, 32), (2, 32), *strangers(1, 35)])
     assert catch_up(events_config(tmp_path), 38)[:2] == (0, [2, 3])
