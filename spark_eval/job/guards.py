@@ -19,23 +19,25 @@ from spark_eval.lake.table_logs import absolute
 log = logging.getLogger("spark_eval")
 
 
-def require_one_meaning(config: Config, stored: StoredRuns, due: date) -> None:
+def require_one_meaning(config: Config, stored: StoredRuns, due: date | None) -> None:
     """A catch-up carries a trend on. Only a run that names its dates may begin a new one."""
     latest = max(stored.values(), key=lambda run: run.row["finished_at"], default=None)
-    # Under a longer horizon, some stored dates cannot be redone yet.
-    message = _other_meanings(config, {day: run for day, run in stored.items() if day <= due})
+    message = _other_meanings(config, stored, due)
     if latest and latest.meaning != current_meaning(config) and message:
         raise SparkEvalError(f"{message} Or keep both by giving this run another `name`.")
 
 
-def warn_of_other_meanings(config: Config, stored: StoredRuns) -> None:
-    if message := _other_meanings(config, stored):
+def warn_of_other_meanings(config: Config, stored: StoredRuns, due: date | None) -> None:
+    if message := _other_meanings(config, stored, due):
         log.warning("%s Until then, they are no part of baselines or of the report.", message)
 
 
-def _other_meanings(config: Config, stored: StoredRuns) -> str | None:
+def _other_meanings(config: Config, stored: StoredRuns, due: date | None) -> str | None:
     meaning = current_meaning(config)
-    others = {day: run.meaning for day, run in stored.items() if run.meaning != meaning}
+    # Under a longer horizon, some stored dates cannot be redone yet.
+    others = {
+        day: run.meaning for day, run in stored.items() if run.meaning != meaning and day <= (due or day)
+    }
     if not others:
         return None
     settings = dict.fromkeys(setting for other in others.values() for setting in differences(meaning, other))

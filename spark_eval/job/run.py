@@ -66,7 +66,7 @@ class Run:
             if day := selection.day or selection.stamp:
                 require_own_dates(self.spark, config, self.stored, [day])
             if selection.as_of:
-                require_one_meaning(config, self.stored, last_due(config, selection) or selection.as_of)
+                require_one_meaning(config, self.stored, last_due(config, selection))
         window = Window(config, selection, self.stored)
         with problems.caught():
             inputs = open_inputs(self.spark, config, selection, window, last_step=last_step or bool(problems))
@@ -104,7 +104,7 @@ class Run:
             progress("Writing the tables" if self.store else "Testing the checks")
             with self.store.writing(config.name) if self.store else nullcontext():
                 self.stored = self._record(new, restamped)
-        warn_of_other_meanings(config, self.stored)
+        warn_of_other_meanings(config, self.stored, last_due(config, selection))
         if as_of and not (self.dates or self.problems):
             log.info("Nothing is due as of %s.", as_of)
         failed = [day for day in self.dates if self.stored[day].has_failed]

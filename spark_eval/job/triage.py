@@ -89,6 +89,8 @@ class Triage:
         elif labels and (reason := labels.why_incomplete(day, self._as_of)):
             self._note(self._problems, day, f"Held back {{}}: {reason}")
         else:
+            if run and labels and (labels.events_within(day) or 0) < (run.provenance.events or 0):
+                log.info("A few events of %s are gone, which is taken for a correction.", day)
             return True
         return False
 

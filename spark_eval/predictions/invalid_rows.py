@@ -9,6 +9,7 @@ from spark_eval.predictions.dates import DATE_FORMAT_FIX
 from spark_eval.predictions.label_values import NO_PREDICTION, NO_SLOT, SLOT_OR_CLASS, UNDECLARED
 from spark_eval.predictions.readings import look_like_scores
 from spark_eval.predictions.score_values import (
+    LOGITS,
     NO_CONFIDENCE,
     OTHER_LENGTH,
     SCORED_TWICE,
@@ -25,6 +26,7 @@ _STEPS = {
     SCORED_TWICE: "To tell classes apart by case, list them in `classes`.",
     UNSCORED: "Save a score for every class. With two classes and only the predicted one's score, set "
     '`score_of` to "prediction".',
+    LOGITS: "Save their softmax, or the positive logit less the other, and give that as `score`.",
     NO_CONFIDENCE: "Give the confidence as a share of 1.",
     OTHER_LENGTH: "If models differ in their number of classes, evaluate each with a `where` of its own.",
 }

@@ -14,6 +14,8 @@ UNDECLARED_SCORE = "scored for an undeclared class"
 SCORED_TWICE = "scored twice for one class"
 NO_CONFIDENCE = "outside 0 to 1"
 UNSCORED = "without a score for a class"
+LOGITS = "a pair of logits, of which one alone is not the model's ranking"
+_ROUNDING = 0.02
 
 
 def read_scores(
@@ -52,8 +54,21 @@ def read_scores(
         return np.empty((0, rows))
     scores = parts[0] if len(parts) == 1 else np.concatenate(parts)
     if layout.slots > 1 and layout.positive_slot is not None:
+        for first in range(0, len(scores), 2) if layout.slots == 2 else ():
+            subject = f"score column {layout.scores[min(first // 2, len(layout.scores) - 1)].name!r}"
+            faults.add(subject, LOGITS, _are_logits(scores[first], scores[first + 1]))
         return scores[layout.positive_slot :: layout.slots]
     return scores
+
+
+def _are_logits(one: Array, other: Array) -> Array:
+    """Such a pair ranks by its difference. A margin and its negative, or log probabilities, by either."""
+    is_logit: Array = np.minimum(one, other) < -_ROUNDING
+    if is_logit.any():
+        with np.errstate(invalid="ignore"):
+            for total in (one + other, one + other - 1, np.logaddexp(one, other)):
+                is_logit &= np.abs(total) > _ROUNDING
+    return is_logit
 
 
 def _place_sparse(

@@ -205,3 +205,15 @@ def test_numbered_class_columns_beside_named_labels(spark):
     assert "add up to 1" in refusal(df, score=["p0", "p1"], positive_label="churn")
     result = evaluate(df, label="y", class_scores={"stay": "p0", "churn": "p1"}, positive_label="churn")
     assert figure(result, "roc_auc") == close(AUC)
+
+
+def test_a_pair_of_logits_is_refused_and_its_difference_is_not(spark):
+    margins = [float(np.log(p / (1 - p))) for p in P]
+    logits = [
+        [shift, shift + margin] for shift, margin in zip([-4.0, 3.0, 1.0, -2.0, -1.0], margins, strict=True)
+    ]
+    df = frame(spark, y=Y, s=logits, raw=[[-margin, margin] for margin in margins])
+    assert "the positive logit less the other" in refusal(df)
+    df = df.withColumn("s", F.col("s")[1] - F.col("s")[0])
+    for score in ("s", "raw"):
+        assert figure(evaluate(df, label="y", score=score), "roc_auc") == close(AUC)
