@@ -4,7 +4,7 @@ from datetime import date, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from spark_eval.errors import SparkEvalError, listed
@@ -27,6 +27,7 @@ _MANY_EVENTS, _LARGE_SHARE = 5, 0.2
 class _Days(NamedTuple):
     counts: dict[date, int]  # a key counts once a day
     hashes: dict[date, int]  # of the events, summed
+    longest_pause: int  # between two events of one key
 
 
 class EventTable(LabelSource):
@@ -40,18 +41,22 @@ class EventTable(LabelSource):
     @cached_property
     def _days(self) -> _Days:
         is_unread = self._event_day.isNull() & self._written.isNotNull()
-        hashed = F.xxhash64(*self._keys, self._event_day)
-        events = (
-            self.table.select(self._event_day, hashed, is_unread).toDF("day", "hash", "unread").distinct()
-        )
-        summed = F.sum(F.col("hash").cast("decimal(38, 0)"))
-        rows = events.groupBy("day").agg(F.count("*"), summed, F.count_if("unread")).collect()
+        columns = F.xxhash64(*self._keys), self._event_day, is_unread
+        events = self.table.where(self._written.isNotNull()).select(*columns).toDF("key", "day", "unread")
+        pause = F.datediff("day", F.lag("day").over(Window.partitionBy("key").orderBy("day")))
+        once_a_day = events.withColumn("pause", pause).where("pause IS NULL OR pause > 0")
+        # Halves of hashes, whose sum cannot overflow.
+        hashes = F.sum(F.shiftright(F.xxhash64("key", "day"), 32))
+        sums = F.count("*"), hashes, F.max("pause"), F.count_if("unread")
+        rows = once_a_day.groupBy("day").agg(*sums).collect()
         if any(unread for *_, unread in rows):
             self._refuse_unreadable(self.table.where(is_unread))
         dated = [row for row in rows if row[0]]
         if not dated:
             raise self._empty("events")
-        return _Days({row[0]: row[1] for row in dated}, {row[0]: int(row[2]) for row in dated})
+        days, counts, hashed, pauses, _ = zip(*dated, strict=True)
+        longest = max(pause or 0 for pause in pauses)
+        return _Days(dict(zip(days, counts, strict=True)), dict(zip(days, hashed, strict=True)), longest)
 
     @cached_property
     def _gaps(self) -> list[Gap]:
@@ -62,8 +67,8 @@ class EventTable(LabelSource):
         return day + timedelta(self.labels.horizon_days or 0)
 
     def inspect(self, selected: DataFrame, day: Column) -> dict[date | None, list[str]]:
-        _ = self._days
-        if self.labels.keep_prior_events is None:
+        may_return = self._days.longest_pause > (self.labels.horizon_days or 0)
+        if may_return and self.labels.keep_prior_events is None:
             self._refuse_returns(selected, day)
         return {}
 
@@ -118,10 +123,7 @@ class EventTable(LabelSource):
     def _refuse_returns(self, selected: DataFrame, day: Column) -> None:
         """Someone who left and is scored again is a stale row or a customer who came back."""
         horizon = F.lit(self.labels.horizon_days)
-        first, last, events = (F.col(self._working(name)) for name in ("first", "last", "events"))
-        ends = self._per_key(first=F.min(self._event_day), last=F.max(self._event_day))
-        if ends.where(F.datediff(last, first) > horizon).isEmpty():
-            return
+        events = F.col(self._working("events"))
         repeated = self._per_key(events=F.collect_set(self._event_day)).where(F.size(events) > 1)
         left = F.array_max(F.filter(events, lambda event: event < day))
         left_again = F.array_min(F.filter(events, lambda event: event >= day))
