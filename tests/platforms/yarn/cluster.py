@@ -64,7 +64,7 @@ def yarn_cluster(folder, machine):
     def daemon(name):
         command = [
             f"{machine['JAVA_HOME']}/bin/java",
-            QUICK_JVM,
+            *QUICK_JVM.split(),
             "--add-opens=java.base/java.lang=ALL-UNNAMED",
         ]
         command += [
