@@ -90,20 +90,25 @@ def test_a_killed_first_run_into_a_hive_catalog_is_healed(spark, tmp_path):
     assert_aucs(Store(spark, Output(path=str(tables))).read("metrics"))
 
 
-@pytest.mark.parametrize("format_name", ["parquet", "delta"])
-def test_two_processes_of_one_name_take_turns(spark, tmp_path, format_name):
+@pytest.mark.parametrize("format_name", ["parquet", "delta", "iceberg"])
+def test_two_processes_of_one_name_take_turns(spark, home, tmp_path, format_name):
     """For Delta, this also shows that a local run needs no setting but the format."""
-    output = Output(path=str(tmp_path / "out"), format=format_name)
+    output, settings = Output(path=str(tmp_path / "out"), format=format_name), {}
+    if format_name == "iceberg":
+        output, settings = Output(database="ice.in_turn", format="iceberg"), iceberg_catalog(home)
     argv = arguments(tmp_path, output)
     folders = [tmp_path / "first", tmp_path / "second"]
     with ExitStack() as stack:
         # Both are ready to write at the moment when the lock comes free.
         with Store(spark, output).writing("churn"):
-            processes = {folder: stack.enter_context(started(argv, folder)) for folder in folders}
+            processes = {folder: stack.enter_context(started(argv, folder, settings)) for folder in folders}
             for folder, process in processes.items():
                 wait_for_log("Waiting for another run that is writing 'churn'", process, folder)
         for folder, process in processes.items():
             assert_succeeds(process, folder)
+    # The session remembers an Iceberg table's snapshot.
+    for table in STORED_TABLES if output.database else ():
+        spark.catalog.refreshTable(f"{output.database}.{table}")
     found = all_contents(spark, output)
     assert len({run_id for rows in found.values() for _, _, run_id in rows}) == 1
     assert len(found["runs"]) == len(DAYS)
