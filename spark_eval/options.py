@@ -146,6 +146,10 @@ class Options:
         return self.score
 
     @property
+    def money_expressions(self) -> dict[str, str]:
+        return self.value.expressions if self.value else {}
+
+    @property
     def slice_columns(self) -> list[str]:
         return list(dict.fromkeys(column for key in self.slices for column in key))
 

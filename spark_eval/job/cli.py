@@ -50,7 +50,7 @@ def _run(arguments: Namespace, console: Console) -> int:
     with problems.caught():
         config = build_config(file, flags, arguments.config)
         console.sources += [*config.sources, Source(path=config.output.path if config.output else None)]
-        console.sources += [Source(where=sql) for sql in config.money_expressions.values()]
+        console.sources += [Source(where=sql) for sql in config.evaluate.money_expressions.values()]
     with problems.caught():
         given = {flag: getattr(arguments, flag[2:].replace("-", "_")) for flag in FLAGS}
         has_date_column = bool(section_of(overridden(file, flags), "evaluate").get("date"))

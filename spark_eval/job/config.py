@@ -45,7 +45,7 @@ def _days(low: int) -> Any:
     return parse
 
 
-def _day(value: Any) -> date:
+def calendar_day(value: Any) -> date:
     try:
         return date.fromisoformat(str(value))
     except ValueError:
@@ -60,7 +60,9 @@ class Labels(Source):
     horizon_days: int | None = setting(_days(1), help="days after scoring in which an event counts")
     delay_days: int | None = setting(_days(0), help="how late events arrive")
     keep_prior_events: bool | None = setting(boolean, help="evaluate rows with an event before scoring")
-    complete_through: date | None = setting(_day, help="the events are known to be complete up to this day")
+    complete_through: date | None = setting(
+        calendar_day, help="the events are known to be complete up to this day"
+    )
 
     @property
     def wait(self) -> timedelta | None:
@@ -108,7 +110,7 @@ class Check:
     max: float | None = setting(finite, help="the highest value that passes")
     max_drop: float | None = setting(number(0, 1e300), help="the most it may worsen against its baseline")
     window: int = setting(whole(1), 7, help="how many consecutive dates make the baseline")
-    baseline_from: date | None = setting(_day, help="earlier dates are no part of the baseline")
+    baseline_from: date | None = setting(calendar_day, help="earlier dates are no part of the baseline")
     slice_key: str = setting(_slice_key, WHOLE_TABLE, help="test each slice of this key")
     slice_value: str | None = setting(label_value, help="test only this slice")
     model: str | None = setting(label_value, help="default: the champion")
@@ -177,10 +179,6 @@ class Config:
     def has_baselines(self) -> bool:
         return any(check.max_drop is not None for check in self.checks)
 
-    @property
-    def money_expressions(self) -> dict[str, str]:
-        return self.evaluate.value.expressions if self.evaluate.value else {}
-
     def conflicts(self) -> Iterator[str]:
         options = self.evaluate
         if self.labels and self.labels.event_date and len(options.classes or options.class_scores) > 2:
@@ -209,7 +207,7 @@ class Config:
                 recorded[key] |= {name: getattr(safe_source(source), name) for name in vars(Source())}
         if self.output and self.output.path:
             recorded["output"]["path"] = redact(self.output.path, [Source(path=self.output.path)])
-        for outcome, expression in self.money_expressions.items():
+        for outcome, expression in self.evaluate.money_expressions.items():
             recorded["evaluate"]["value"][outcome] = safe_sql(expression)
         return json.dumps(_without_unset(recorded), ensure_ascii=False, default=str)
 

@@ -6,10 +6,10 @@ from functools import partial
 
 from pyspark.sql import functions as F
 
+from spark_eval.digests import digest
 from spark_eval.job.checks import History, Outcome, run_checks
 from spark_eval.job.config import Config
 from spark_eval.job.stored_runs import StoredRuns, current_meaning
-from spark_eval.lake.inventory import digest
 from spark_eval.lake.store import Store
 from spark_eval.result import Result
 

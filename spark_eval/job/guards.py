@@ -6,12 +6,12 @@ from datetime import date
 
 from pyspark.sql import SparkSession
 
+from spark_eval.digests import digest
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.job.config import Config
 from spark_eval.job.meaning import differences
 from spark_eval.job.schedule import in_words
 from spark_eval.job.stored_runs import StoredRuns, current_meaning
-from spark_eval.lake.inventory import digest
 from spark_eval.lake.locations import Source
 from spark_eval.lake.secrets import safe_source
 from spark_eval.lake.table_logs import absolute

@@ -7,6 +7,7 @@ from datetime import date, timedelta
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from spark_eval.digests import digest
 from spark_eval.errors import Problems, SparkEvalError
 from spark_eval.evaluation import check_schema
 from spark_eval.job.config import Config, Labels
@@ -15,7 +16,7 @@ from spark_eval.job.label_table import LabelTable
 from spark_eval.job.labels import Labelled, LabelSource, own_columns, with_label
 from spark_eval.job.schedule import Window
 from spark_eval.job.selection import Selection, days_before
-from spark_eval.lake.inventory import DatedFiles, Inventory, Span, digest
+from spark_eval.lake.inventory import DatedFiles, Inventory, Span
 from spark_eval.lake.reading import read_source
 from spark_eval.lake.secrets import safe_source
 from spark_eval.predictions.columns import folded
@@ -130,7 +131,7 @@ def _read_scores(spark: SparkSession, config: Config) -> DataFrame:
         config.input,
         list(dict.fromkeys([*columns, *keys])),
         text_columns=[name for name in (*sliced, *options.id, *keys, options.model, *classes) if name],
-        expressions=list(config.money_expressions.values()),
+        expressions=list(options.money_expressions.values()),
     )
 
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from spark_eval.digests import digest
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.job.event_rhythm import Gap, find_gaps, starts_after
 from spark_eval.job.labels import Labelled, LabelSource, Loss
-from spark_eval.lake.inventory import digest
 from spark_eval.predictions.columns import find_column
 from spark_eval.predictions.dates import DATE_FORMAT_FIX, day_column
 from spark_eval.predictions.labels import LabelKeys

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from spark_eval.errors import Problems
-from spark_eval.job.config import Config
+from spark_eval.job.config import Config, calendar_day
 
 FLAGS = ("--date", "--from", "--to", "--as-of", "--stamp")
 ONE_DAY = timedelta(1)
@@ -30,9 +30,9 @@ def parse_selection(given: Mapping[str, str | None], *, has_date_column: bool) -
     for flag in FLAGS:
         if (written := given.get(flag)) is not None:
             try:
-                days[flag] = date.fromisoformat(written)
-            except ValueError:
-                problems.append(f"{flag} must be a day such as 2027-01-31, not {written!r}.")
+                days[flag] = calendar_day(written)
+            except ValueError as error:
+                problems.append(f"{flag} {error}.")
     problems.extend(_conflicts(days, has_date_column))
     problems.raise_any()
     if not has_date_column:

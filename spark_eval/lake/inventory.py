@@ -4,9 +4,8 @@ import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from datetime import date, timedelta
-from hashlib import sha256
 from typing import NamedTuple
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
@@ -14,7 +13,9 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructField, TimestampType
 
 from spark_eval.counting.local_frames import local_frame
+from spark_eval.digests import digest
 from spark_eval.lake.locations import Source
+from spark_eval.lake.read_listing import path_of
 from spark_eval.lake.store_folder import literal
 from spark_eval.lake.store_session import listing
 from spark_eval.lake.table_logs import DELTA, PLAIN_FILES, File, read_log
@@ -44,10 +45,6 @@ class DatedFiles(NamedTuple):
         """Stays the same only while the day's rows do. None where the files cannot tell."""
         marks = [mark for span, mark in sorted(self.marks.items()) if span.holds(day)]
         return digest(marks) if marks and None not in marks else None
-
-
-def digest(parts: object) -> str:
-    return sha256(repr(parts).encode()).hexdigest()[:16]
 
 
 class Inventory:
@@ -80,7 +77,7 @@ class Inventory:
         marks: dict[Span, str | None] = {}
         for span, group in uris.items():
             found = {
-                uri: states.get(_path(uri), "empty") if states is not None else "" for uri in sorted(group)
+                uri: states.get(path_of(uri), "empty") if states is not None else "" for uri in sorted(group)
             }
             # Spark lists no empty file, nor the folder that a Hive SerDe table gives as its file.
             is_known = None not in found.values() and set(found.values()) != {"empty"}
@@ -129,13 +126,9 @@ class Inventory:
             )
             # A file that was written since the source was opened may be read as it was before.
             return {
-                _path(uri): f"{size} {written}" if written <= self._opened_at * 1000 else None
+                path_of(uri): f"{size} {written}" if written <= self._opened_at * 1000 else None
                 for uri, size, written in rows.collect()
             }
-
-
-def _path(uri: str) -> str:
-    return unquote(urlsplit(uri).path)
 
 
 def _meets(span: Span, is_wanted: Callable[[date], bool]) -> bool:

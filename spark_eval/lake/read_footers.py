@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from urllib.parse import unquote
 
@@ -11,7 +10,7 @@ import pyarrow.parquet as pq
 from py4j.protocol import Py4JJavaError
 from pyspark.sql import functions as F
 
-from spark_eval.lake.read_listing import THREADS, Listing, hadoop_settings, path_of
+from spark_eval.lake.read_listing import Listing, from_each, hadoop_settings, path_of
 from spark_eval.lake.store_folder import literal
 
 _WRITE_ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
@@ -64,10 +63,7 @@ def _tails_by_hadoop(listing: Listing, files: list[str], length: int) -> dict[st
         except Py4JJavaError:
             return b""
 
-    if len(files) <= THREADS:
-        return {file: tail(file) for file in files}
-    with ThreadPoolExecutor(THREADS) as pool:
-        return dict(zip(files, pool.map(tail, files), strict=True))
+    return dict(zip(files, from_each(tail, files), strict=True))
 
 
 def _tails_by_query(listing: Listing, files: list[str], length: int) -> dict[str, bytes]:

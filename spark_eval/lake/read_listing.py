@@ -1,11 +1,12 @@
 """The files under an input path, on any Hadoop file system."""
 
 import re
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote, unquote, urlsplit
 
 from pyspark.errors import AnalysisException
@@ -19,8 +20,10 @@ from spark_eval.lake.store_folder import literal
 from spark_eval.lake.store_session import listing as while_listing
 from spark_eval.predictions.partitions import partition_of
 
+R = TypeVar("R")
+
 _NOTES = re.compile(r"/(readme[^/]*|[^/]*\.(md|pdf|html|png|log|ya?ml|toml))$", re.IGNORECASE)
-THREADS = 8
+_THREADS = 8
 _HEAD_LINES = 200
 _OWN_COLUMNS = 4  # of Spark's binaryFile format
 _NAME_THEM = (
@@ -80,10 +83,7 @@ class Listing:
             with explain_read_errors(shown(file)):
                 return read(file, length)
 
-        if len(files) <= THREADS:
-            return list(map(head, files))
-        with ThreadPoolExecutor(THREADS) as pool:
-            return list(pool.map(head, files))
+        return from_each(head, files)
 
     def _head_by_hadoop(self) -> Any:
         """A query per file would take some twenty times as long."""
@@ -114,6 +114,13 @@ class Listing:
         start = F.substring(F.col("value").cast("binary"), 1, length)
         rows = lines.select(start, "_metadata.file_size").head(_HEAD_LINES)
         return Head(b"\n".join(row[0] for row in rows)[:length], rows[0][1] if rows else 0)
+
+
+def from_each(read: Callable[[str], R], files: list[str]) -> list[R]:
+    if len(files) <= _THREADS:
+        return list(map(read, files))
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return list(pool.map(read, files))
 
 
 def hadoop_settings(spark: SparkSession, options: dict[str, str]) -> Any:

@@ -13,7 +13,7 @@ from pyspark.sql.types import DateType, TimestampNTZType, TimestampType
 from spark_eval.errors import first_line
 from spark_eval.lake.locations import Source
 from spark_eval.lake.read_formats import FILE_FORMATS, table_format
-from spark_eval.lake.read_listing import described
+from spark_eval.lake.read_listing import described, hadoop_settings
 from spark_eval.predictions.columns import find_column, quoted
 
 log = logging.getLogger("spark_eval")
@@ -55,7 +55,7 @@ def absolute(spark: SparkSession, path: str) -> str:
     if hasattr(spark, "_jvm") and not _SCHEME.match(path):
         java: Any = spark._jvm
         hadoop = java.org.apache.hadoop.fs
-        default = hadoop.FileSystem.get(spark._jsparkSession.sessionState().newHadoopConf())
+        default = hadoop.FileSystem.get(hadoop_settings(spark, {}))
         path = default.makeQualified(hadoop.Path(path)).toString()
     return os.path.realpath(path.removeprefix("file:")) if path.startswith("file:") else path.rstrip("/")
 

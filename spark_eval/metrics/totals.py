@@ -72,7 +72,7 @@ class Totals:
 
     def _sum_names(self) -> list[str]:
         squares = [f"{side}2" for side in SIDES if self.options.weight]
-        expressions = self.options.value.expressions if self.options.value else {}
+        expressions = self.options.money_expressions
         return [*SIDES, *squares, *(f"money_{outcome}" for outcome in expressions)]
 
     def at_thresholds(self) -> Split:

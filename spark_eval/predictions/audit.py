@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import date
-from hashlib import sha256
 
+from spark_eval.digests import digest
 from spark_eval.errors import Problems, SparkEvalError, listed
 from spark_eval.options import Options
 from spark_eval.predictions.census import Census, UnitCensus
@@ -122,7 +122,7 @@ def _fingerprint(units: Iterable[tuple[UnitCensus, UnitClasses | None]]) -> str:
         )
         for census, classes in units
     ]
-    return sha256(repr(parts).encode()).hexdigest()[:16]
+    return digest(parts)
 
 
 def _judge_undated_rows(

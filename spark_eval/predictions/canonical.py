@@ -74,7 +74,7 @@ def canonical_columns(
                 columns |= _date_columns(frame, options, name, day)
             else:
                 columns[alias] = _simple(found, name, role)
-    for outcome, expression in (options.value.expressions if options.value else {}).items():
+    for outcome, expression in options.money_expressions.items():
         with problems.caught():
             columns[f"money_{outcome}"] = _money(frame, outcome, expression)
     problems.raise_any()

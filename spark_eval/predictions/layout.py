@@ -94,4 +94,4 @@ class Layout:
 
     @property
     def money_expressions(self) -> dict[str, str]:
-        return self.options.value.expressions if self.options.value else {}
+        return self.options.money_expressions
