@@ -13,7 +13,6 @@ from pyspark.sql import functions as F
 
 from spark_eval.borrowing import borrowed
 from spark_eval.counting.finishing import build_table, kinds_needed
-from spark_eval.counting.local_frames import is_connect, local_frame
 from spark_eval.counting.merging import merge_ranges
 from spark_eval.counting.messages import (
     Kind,
@@ -32,6 +31,7 @@ from spark_eval.counting.sizes import Sizes
 from spark_eval.counting.sorting import INPUT_CHANGED, sort_chunks
 from spark_eval.counting.survey import survey, take_census
 from spark_eval.errors import SparkEvalError
+from spark_eval.frames import is_connect, is_local, local_frame
 from spark_eval.metrics.roster import Roster
 from spark_eval.predictions.census import Census
 from spark_eval.predictions.layout import Layout
@@ -86,7 +86,7 @@ def _uncache(frame: DataFrame) -> None:
 def _in_few_tasks(frame: DataFrame) -> DataFrame:
     """Small files make many partitions, and each is a Python task. Only a local session knows its cores."""
     spark = frame.sparkSession
-    if is_connect(spark) or str(spark.sparkContext.master).partition("[")[0] != "local":
+    if is_connect(spark) or not is_local(spark.sparkContext.master):
         return frame
     return frame.coalesce(4 * spark.sparkContext.defaultParallelism)
 

@@ -16,7 +16,7 @@ from pyspark import TaskContext, cloudpickle
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from spark_eval.counting.local_frames import is_connect
+from spark_eval.frames import is_connect
 
 # Spark hands Python 10,000 rows at a time whatever their size, so messages travel in parts of this size.
 _PART_BYTES = 8192

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from spark_eval.counting.local_frames import local_frame
+from spark_eval.frames import local_frame
 from spark_eval.job.checks import Outcome
 from spark_eval.job.config import Config
 from spark_eval.job.guards import source_identity

@@ -12,8 +12,8 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructField, TimestampType
 
-from spark_eval.counting.local_frames import local_frame
 from spark_eval.digests import digest
+from spark_eval.frames import local_frame
 from spark_eval.lake.locations import Source
 from spark_eval.lake.read_listing import path_of
 from spark_eval.lake.store_folder import literal

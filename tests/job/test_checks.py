@@ -5,7 +5,7 @@ import json
 import pyarrow as pa
 import pytest
 
-from spark_eval.counting.local_frames import local_frame
+from spark_eval.frames import local_frame
 from spark_eval.job.checks import History, run_checks
 from spark_eval.job.config_file import build_config
 from spark_eval.tables import RESULT_TABLES, arrow_schema

@@ -1,4 +1,4 @@
-"""Small tables as DataFrames."""
+"""What kind of Spark a session is, and small tables as its DataFrames."""
 
 from typing import Any
 
@@ -12,6 +12,10 @@ from spark_eval.tables import Schema, ddl
 
 def is_connect(spark: SparkSession) -> bool:
     return ".connect." in type(spark).__module__
+
+
+def is_local(master: str) -> bool:
+    return master.partition("[")[0] == "local"
 
 
 def local_frame(spark: SparkSession, table: pa.Table, schema: Schema) -> DataFrame:
