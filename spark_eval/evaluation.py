@@ -16,13 +16,13 @@ from spark_eval.counting.plan import make_plan
 from spark_eval.counting.repeats import MOST_HASHES, repeated_hashes
 from spark_eval.counting.sizes import SIZES, Sizes
 from spark_eval.errors import SparkEvalError, listed
-from spark_eval.lake.read_errors import explain_read_errors
 from spark_eval.options import Options
 from spark_eval.passes import Pass, read_passes
 from spark_eval.predictions.audit import Audit, Verdict, judge
 from spark_eval.predictions.canonical import canonical_columns
 from spark_eval.predictions.duplicates import duplicate_keys
 from spark_eval.predictions.meaning import check_options
+from spark_eval.read_errors import explain_read_errors
 from spark_eval.result import Result
 from spark_eval.settings import load
 from spark_eval.tables import WHOLE_TABLE

@@ -12,8 +12,8 @@ from pyspark.sql import functions as F
 from spark_eval.job.baselines import Baselines
 from spark_eval.job.config import EVERY_MODEL, Check, Config
 from spark_eval.job.figures import Figure, Slice, breaks
-from spark_eval.predictions.labels import LabelKeys
 from spark_eval.tables import WHOLE_TABLE
+from spark_eval.text.labels import LabelKeys
 
 Outcome = dict[str, Any]
 

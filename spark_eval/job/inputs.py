@@ -16,11 +16,11 @@ from spark_eval.job.label_table import LabelTable
 from spark_eval.job.labels import Labelled, LabelSource, own_columns, with_label
 from spark_eval.job.schedule import Window
 from spark_eval.job.selection import Selection, days_before
-from spark_eval.lake.inventory import DatedFiles, Inventory, Span
-from spark_eval.lake.reading import read_source
+from spark_eval.lake.read.inventory import DatedFiles, Inventory, Span
+from spark_eval.lake.read.source import read_source
 from spark_eval.lake.secrets import safe_source
 from spark_eval.predictions.columns import folded
-from spark_eval.predictions.dates import day_column
+from spark_eval.text.dates import day_column
 
 
 @dataclass(frozen=True)

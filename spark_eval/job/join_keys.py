@@ -16,7 +16,7 @@ from spark_eval.errors import Problems, SparkEvalError
 from spark_eval.job.config import Labels
 from spark_eval.options import Options
 from spark_eval.predictions.columns import Found, find_column, folded
-from spark_eval.predictions.dates import day_column
+from spark_eval.text.dates import day_column
 
 _DATED = (DateType, TimestampType, TimestampNTZType)
 _EXACT_NUMBER = "decimal(38, 9)"

@@ -12,10 +12,10 @@ from spark_eval.errors import SparkEvalError, listed
 from spark_eval.job.event_rhythm import Gap, find_gaps, starts_after
 from spark_eval.job.labels import Labelled, LabelSource, Loss
 from spark_eval.predictions.columns import find_column
-from spark_eval.predictions.dates import DATE_FORMAT_FIX, day_column
-from spark_eval.predictions.labels import LabelKeys
 from spark_eval.result import Result
 from spark_eval.tables import WHOLE_TABLE
+from spark_eval.text.dates import DATE_FORMAT_FIX, day_column
+from spark_eval.text.labels import LabelKeys
 
 _SPELLINGS_LOOKED_AT = 1000
 # Fewer events than this can be withdrawn as mistakes, or be missing from a gap's edge by chance.

@@ -6,7 +6,7 @@ from typing import Any
 
 from spark_eval.lake.secrets import safe_sql
 from spark_eval.predictions.columns import folded
-from spark_eval.predictions.labels import LabelKeys
+from spark_eval.text.labels import LabelKeys
 
 Meaning = dict[str, object]
 

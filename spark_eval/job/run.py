@@ -22,8 +22,8 @@ from spark_eval.job.schedule import Window, in_words, nothing_to_evaluate, skipp
 from spark_eval.job.selection import Selection, last_due
 from spark_eval.job.stored_runs import StoredRuns, read_runs
 from spark_eval.job.triage import Triage
-from spark_eval.lake.read_errors import explain_read_errors
 from spark_eval.lake.store import Store
+from spark_eval.read_errors import explain_read_errors
 from spark_eval.result import Result
 
 log = logging.getLogger("spark_eval")

@@ -13,7 +13,7 @@ from pyspark.sql.utils import is_remote
 
 from spark_eval.job.console import Console
 from spark_eval.lake.packages import session_settings
-from spark_eval.lake.read_settings import restoring_settings
+from spark_eval.lake.read.settings import restoring_settings
 
 # A socket's whole path may have 104 bytes, and Spark adds a name of 43 to this folder.
 _LONGEST_SOCKET_FOLDER = 60

@@ -15,7 +15,7 @@ from spark_eval.job.labels import Loss
 from spark_eval.job.schedule import Window, in_words, spans
 from spark_eval.job.selection import Selection
 from spark_eval.job.stored_runs import StoredRun, StoredRuns, current_meaning
-from spark_eval.lake.inventory import Span
+from spark_eval.lake.read.inventory import Span
 from spark_eval.predictions.audit import Audit
 from spark_eval.result import Result
 

@@ -14,8 +14,8 @@ from spark_eval.predictions.class_columns import require_models
 from spark_eval.predictions.classes import UnitClasses, too_many_labels, unit_classes
 from spark_eval.predictions.invalid_rows import causes_in_words, invalid_message
 from spark_eval.predictions.layout import Layout, Unit
-from spark_eval.predictions.numbers import require_clear_numbers
 from spark_eval.tables import CROSS_SEPARATOR
+from spark_eval.text.numbers import require_clear_numbers
 
 log = logging.getLogger("spark_eval")
 

@@ -8,8 +8,8 @@ from spark_eval.errors import SparkEvalError, listed
 from spark_eval.options import Options
 from spark_eval.predictions import readings
 from spark_eval.predictions.census import UnitCensus
-from spark_eval.predictions.labels import LabelKeys, in_order, plain_label, tidy_label
 from spark_eval.predictions.layout import UNSEEN, Classes, Layout, Unit
+from spark_eval.text.labels import LabelKeys, in_order, plain_label, tidy_label
 
 _ONE = "1"
 _DEFAULT_NEGATIVES: tuple[set[str], ...] = ({"0"}, {"-1"}, set())

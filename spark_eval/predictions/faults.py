@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from spark_eval.arrays import Array, Segments
-from spark_eval.predictions.numbers import read_numbers
+from spark_eval.text.numbers import read_numbers
 
 
 class Fault(NamedTuple):

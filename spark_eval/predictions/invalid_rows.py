@@ -5,7 +5,6 @@ from operator import itemgetter
 
 from spark_eval.errors import listed
 from spark_eval.predictions.census import Cause, UnitCensus
-from spark_eval.predictions.dates import DATE_FORMAT_FIX
 from spark_eval.predictions.label_values import NO_PREDICTION, NO_SLOT, SLOT_OR_CLASS, UNDECLARED
 from spark_eval.predictions.readings import look_like_scores
 from spark_eval.predictions.score_values import (
@@ -16,6 +15,7 @@ from spark_eval.predictions.score_values import (
     UNDECLARED_SCORE,
     UNSCORED,
 )
+from spark_eval.text.dates import DATE_FORMAT_FIX
 
 _STEPS = {
     NO_SLOT: "Set `classes` to the labels in slot order, or use the label column that StringIndexer made.",

@@ -1,7 +1,7 @@
 """One value of a label or prediction column, read against the classes."""
 
-from spark_eval.predictions.labels import is_number, plain_label
 from spark_eval.predictions.layout import UNSEEN, Layout
+from spark_eval.text.labels import is_number, plain_label
 
 UNDECLARED = "not one of the classes"
 NO_SLOT = "in no known slot of the scores"

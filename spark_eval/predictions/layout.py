@@ -5,7 +5,7 @@ from datetime import date
 from typing import Literal
 
 from spark_eval.options import Options
-from spark_eval.predictions.labels import LabelKeys
+from spark_eval.text.labels import LabelKeys
 
 # A date and a value of the `model` column. Limits, classes and score ranges are judged per unit.
 Unit = tuple[date | None, str | None]

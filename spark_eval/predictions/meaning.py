@@ -10,9 +10,9 @@ from spark_eval.options import Options
 from spark_eval.predictions.canonical import Canonical
 from spark_eval.predictions.classes import declare_classes
 from spark_eval.predictions.indexes import is_indexed, read_indexes
-from spark_eval.predictions.labels import is_number
 from spark_eval.predictions.layout import Layout, ScoreColumn, ScoreForm
 from spark_eval.predictions.shapes import first_length, map_classes
+from spark_eval.text.labels import is_number
 
 
 def check_options(canonical: Canonical) -> None:

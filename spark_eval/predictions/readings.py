@@ -9,8 +9,8 @@ from spark_eval.arrays import TOLERANCE
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.options import Options
 from spark_eval.predictions.census import UnitCensus
-from spark_eval.predictions.labels import LabelKeys, in_order, is_number, is_numbered, plain_label, tidy_label
 from spark_eval.predictions.layout import Layout
+from spark_eval.text.labels import LabelKeys, in_order, is_number, is_numbered, plain_label, tidy_label
 
 # Each label by its key.
 Seen = dict[str | None, str]

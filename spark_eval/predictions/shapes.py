@@ -15,10 +15,10 @@ from spark_eval.errors import SparkEvalError
 from spark_eval.options import Options
 from spark_eval.predictions.classes import too_many_classes
 from spark_eval.predictions.coding import as_text
-from spark_eval.predictions.labels import LabelKeys, in_order, tidy_label
 from spark_eval.predictions.layout import Unit
 from spark_eval.predictions.score_columns import ScoreSource
 from spark_eval.predictions.score_text import PROBED_ROWS
+from spark_eval.text.labels import LabelKeys, in_order, tidy_label
 
 Dates = list[date | None]
 

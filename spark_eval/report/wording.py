@@ -5,10 +5,10 @@ import math
 import re
 from contextlib import suppress
 
-from spark_eval.predictions.labels import LabelKeys
 from spark_eval.report.facts import Facts
 from spark_eval.report.fetch import Record
 from spark_eval.tables import CROSS_SEPARATOR, WHOLE_TABLE
+from spark_eval.text.labels import LabelKeys
 
 UNDEFINED = "undefined"
 _LONGEST_TEXT = 60

@@ -13,8 +13,8 @@ from pyspark.sql import functions as F
 from sklearn import metrics as sk
 
 from spark_eval import SparkEvalError, evaluate
-from spark_eval.predictions.labels import LabelKeys
-from spark_eval.predictions.numbers import ambiguous_example, read_numbers
+from spark_eval.text.labels import LabelKeys
+from spark_eval.text.numbers import ambiguous_example, read_numbers
 from tests.core.helpers import close, figure, frame, rows_of
 
 CLASSES = ["cat", "dog", "eel"]

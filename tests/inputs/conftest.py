@@ -3,7 +3,7 @@ from contextlib import contextmanager
 import pytest
 
 from spark_eval.lake.locations import Source
-from spark_eval.lake.reading import explain_read_errors, read_source
+from spark_eval.lake.read.source import explain_read_errors, read_source
 
 
 @pytest.fixture

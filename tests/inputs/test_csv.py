@@ -9,10 +9,10 @@ import random
 import pytest
 
 from spark_eval import SparkEvalError
-from spark_eval.lake import csv_files
-from spark_eval.lake.csv_layout import find_layout
 from spark_eval.lake.locations import Source
-from spark_eval.lake.reading import read_source
+from spark_eval.lake.read.csv import files as csv_files
+from spark_eval.lake.read.csv.layout import find_layout
+from spark_eval.lake.read.source import read_source
 
 CLEAN = "id,y,s\n007,1,0.9\nNA,0,0.2\nc,,0.5\n"
 ROWS = [("007", "1", "0.9"), ("NA", "0", "0.2"), ("c", None, "0.5")]

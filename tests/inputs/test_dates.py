@@ -7,8 +7,8 @@ from pyspark.sql import functions as F
 
 from spark_eval import SparkEvalError
 from spark_eval.lake.locations import Source
-from spark_eval.lake.reading import read_source
-from spark_eval.predictions.dates import SAMPLE_ROWS, day_column
+from spark_eval.lake.read.source import read_source
+from spark_eval.text.dates import SAMPLE_ROWS, day_column
 
 JAN_31, FEB_1, FEB_2 = date(2027, 1, 31), date(2027, 2, 1), date(2027, 2, 2)
 

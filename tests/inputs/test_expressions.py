@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 from spark_eval import SparkEvalError
-from spark_eval.predictions.numbers import read_numbers
+from spark_eval.text.numbers import read_numbers
 
 TABLE = """id;margin;cost;Got Offer;flag;zip;day;never
 a;0,5;9;TRUE;1;007;31.01.2027;

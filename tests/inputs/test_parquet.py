@@ -13,10 +13,10 @@ import pytest
 
 from spark_eval import SparkEvalError
 from spark_eval.lake.locations import Source
-from spark_eval.lake.read_footers import by_write
-from spark_eval.lake.read_settings import restoring_settings
-from spark_eval.lake.reading import read_source
-from spark_eval.predictions.dates import day_column
+from spark_eval.lake.read.footers import by_write
+from spark_eval.lake.read.settings import restoring_settings
+from spark_eval.lake.read.source import read_source
+from spark_eval.text.dates import day_column
 
 VECTORIZED = "spark.sql.parquet.enableVectorizedReader"
 HALVES = pa.array(np.array([0.75, 0.125], "float16"))

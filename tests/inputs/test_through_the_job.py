@@ -18,9 +18,9 @@ from chispa import assert_df_equality
 from spark_eval.job.cli import run_command
 from spark_eval.lake.locations import Source
 from spark_eval.options import Options
-from spark_eval.predictions.dates import day_column
 from spark_eval.settings import load
 from spark_eval.tables import RESULT_TABLES
+from spark_eval.text.dates import day_column
 
 PAGE = (Path(__file__).parents[2] / "docs" / "inputs.md").read_text(encoding="utf-8")
 CONFIG = """

@@ -12,8 +12,8 @@ from pyspark.sql.types import DateType, TimestampNTZType, TimestampType
 
 from spark_eval.errors import first_line
 from spark_eval.lake.locations import Source
-from spark_eval.lake.read_formats import FILE_FORMATS, table_format
-from spark_eval.lake.read_listing import described, hadoop_settings
+from spark_eval.lake.read.formats import FILE_FORMATS, table_format
+from spark_eval.lake.read.listing import described, hadoop_settings
 from spark_eval.predictions.columns import find_column, quoted
 
 log = logging.getLogger("spark_eval")

@@ -12,12 +12,12 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
 from spark_eval.errors import Problems, SparkEvalError, listed, suggestion
-from spark_eval.lake.csv_checks import RAGGED, TABLES_FIX, cell, is_row, unless_ambiguous
-from spark_eval.lake.csv_layout import Layout, decode, find_layout
-from spark_eval.lake.read_errors import shown
-from spark_eval.lake.read_listing import Listing
-from spark_eval.lake.read_settings import require_setting
+from spark_eval.lake.read.csv.checks import RAGGED, TABLES_FIX, cell, is_row, unless_ambiguous
+from spark_eval.lake.read.csv.layout import Layout, decode, find_layout
+from spark_eval.lake.read.listing import Listing
+from spark_eval.lake.read.settings import require_setting
 from spark_eval.predictions.columns import folded, quoted
+from spark_eval.read_errors import shown
 
 # Above this size, it pays to find out whether several tasks can share a file.
 SPLIT_BYTES = 16 << 20

@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from spark_eval.lake.csv_layout import ENCODING_FIX, UNDECODED, Layout
-from spark_eval.lake.csv_preamble import NUMBER
-from spark_eval.lake.read_errors import QUOTE_FIX, refusal
-from spark_eval.predictions.numbers import AMBIGUOUS, NUMBER_FIX
+from spark_eval.lake.read.csv.layout import ENCODING_FIX, UNDECODED, Layout
+from spark_eval.lake.read.csv.preamble import NUMBER
+from spark_eval.read_errors import QUOTE_FIX, refusal
+from spark_eval.text.numbers import AMBIGUOUS, NUMBER_FIX
 
 RAGGED = "_ragged"  # the raw text of a row whose number of fields is not the layout's width
 TABLES_FIX = "Save each table as a file of its own, with its header on top."

@@ -8,19 +8,19 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 
 from spark_eval.errors import SparkEvalError, first_line
-from spark_eval.lake.csv_files import read_csv
 from spark_eval.lake.locations import Source
-from spark_eval.lake.read_errors import explain_read_errors, shown
-from spark_eval.lake.read_formats import FILE_FORMATS, format_of_files, refuse_files_of_a_table, table_format
-from spark_eval.lake.read_json import read_json
-from spark_eval.lake.read_listing import Listing, files_below, list_files, refuse_empty_files_of_table
-from spark_eval.lake.read_parquet import read_parquet
-from spark_eval.lake.read_settings import require_setting
-from spark_eval.lake.read_sql import Uses
-from spark_eval.lake.read_types import filter_rows, with_real_types
+from spark_eval.lake.read.csv.files import read_csv
+from spark_eval.lake.read.formats import FILE_FORMATS, format_of_files, refuse_files_of_a_table, table_format
+from spark_eval.lake.read.json import read_json
+from spark_eval.lake.read.listing import Listing, files_below, list_files, refuse_empty_files_of_table
+from spark_eval.lake.read.parquet import read_parquet
+from spark_eval.lake.read.settings import require_setting
+from spark_eval.lake.read.sql import Uses
+from spark_eval.lake.read.types import filter_rows, with_real_types
 from spark_eval.lake.secrets import redact
 from spark_eval.predictions.columns import folded
 from spark_eval.predictions.partitions import partition_values
+from spark_eval.read_errors import explain_read_errors, shown
 
 __all__ = ["explain_read_errors", "read_source"]
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from py4j.protocol import Py4JJavaError
 from pyspark.sql import functions as F
 
-from spark_eval.lake.read_listing import Listing, from_each, hadoop_settings, path_of
+from spark_eval.lake.read.listing import Listing, from_each, hadoop_settings, path_of
 from spark_eval.lake.store_folder import literal
 
 _WRITE_ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")

@@ -8,11 +8,11 @@ from urllib.parse import unquote
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_eval.lake.locations import Source
-from spark_eval.lake.read_errors import shown
-from spark_eval.lake.read_listing import exists
+from spark_eval.lake.read.listing import exists
 from spark_eval.lake.store_folder import literal
 from spark_eval.predictions.columns import folded
 from spark_eval.predictions.partitions import partition_of
+from spark_eval.read_errors import shown
 
 K = TypeVar("K")
 

@@ -9,9 +9,9 @@ from io import StringIO
 from typing import NamedTuple
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.lake.csv_preamble import Cells, data_above, is_orange_header
+from spark_eval.lake.read.csv.preamble import Cells, data_above, is_orange_header
 from spark_eval.predictions.columns import folded
-from spark_eval.predictions.numbers import AMBIGUOUS, DECIMAL_COMMA, DECIMAL_POINT
+from spark_eval.text.numbers import AMBIGUOUS, DECIMAL_COMMA, DECIMAL_POINT
 
 ENCODING_FIX = (
     'Save it as UTF-8, or name its encoding in `options`, such as encoding = "windows-1252" or "UTF-16".'

@@ -1,0 +1,1 @@
+"""Sources: a path, a table or a query, opened as a DataFrame."""
