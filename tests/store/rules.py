@@ -6,8 +6,7 @@ import pytest
 from chispa import assert_df_equality
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.lake import store_lock
-from spark_eval.lake.store import Store
+from spark_eval.lake.store import Store, lock
 from spark_eval.tables import STORED_TABLES
 from tests.store.sample import all_contents, contents, days, plain_read, sample_table, write
 
@@ -60,7 +59,7 @@ def other_names_write_at_once(spark, output):
 
 def a_name_has_one_writer(spark, output, same_output):
     with pytest.MonkeyPatch.context() as patch, Store(spark, output).writing("churn"):
-        patch.setattr(store_lock, "PATIENCE_SECONDS", 0)
+        patch.setattr(lock, "PATIENCE_SECONDS", 0)
         second = Store(spark, same_output)
         with pytest.raises(SparkEvalError, match="still writing 'churn'"), second.writing("churn"):
             pass

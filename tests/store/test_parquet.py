@@ -4,10 +4,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.lake import store_rows
 from spark_eval.lake.locations import Output
-from spark_eval.lake.store import Store
-from spark_eval.lake.store_parquet import ParquetFolders
+from spark_eval.lake.store import Store, rows
+from spark_eval.lake.store.parquet import ParquetFolders
 from spark_eval.tables import FORMAT_VERSION, STORED_TABLES
 from tests.store import rules
 from tests.store.sample import (
@@ -109,7 +108,7 @@ def test_rows_of_another_date_cannot_overwrite_it(spark, store, root):
 
 
 def test_a_scattered_large_table_becomes_few_files(spark, store, root, monkeypatch):
-    monkeypatch.setattr(store_rows, "_ROWS_PER_TASK", 10_000)
+    monkeypatch.setattr(rows, "_ROWS_PER_TASK", 10_000)
     day = "date_add('2027-03-01', IF(id % 10 < 8, 0, CAST(id % 10 - 7 AS INT)))"
     columns = sample_columns("roc_points", "churn", "new", eval_date=day, threshold="id")
     points = spark.range(40_000, numPartitions=16).selectExpr(*columns)

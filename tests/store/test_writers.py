@@ -9,10 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.lake import store_lease
 from spark_eval.lake.locations import Output
-from spark_eval.lake.store import Store
-from spark_eval.lake.store_parquet import ParquetFolders
+from spark_eval.lake.store import Store, lease
+from spark_eval.lake.store.parquet import ParquetFolders
 from tests.store import rules
 from tests.store.sample import OLD, contents, days, plain_read, sample_table, snapshot, write
 
@@ -60,8 +59,8 @@ def test_the_second_writer_says_that_it_waits_and_then_goes_on(spark, output, st
 @pytest.mark.usefixtures("stored")
 def test_a_claim_from_another_machine_holds_until_it_expires(store, root):
     store.verify()
-    claim = claim_from_afar(root, age=store_lease.LEASE_SECONDS - 1)
-    expires = claim.stat().st_mtime + store_lease.LEASE_SECONDS
+    claim = claim_from_afar(root, age=lease.LEASE_SECONDS - 1)
+    expires = claim.stat().st_mtime + lease.LEASE_SECONDS
     with store.writing("churn"):
         assert time.time() > expires
         assert not claim.exists()

@@ -18,8 +18,8 @@ from spark_eval.lake.locations import Source
 from spark_eval.lake.read.listing import path_of
 from spark_eval.lake.read.table_logs import DELTA, PLAIN_FILES, File, read_log
 from spark_eval.lake.read.unfinished import unfinished_folders
-from spark_eval.lake.store_folder import literal
-from spark_eval.lake.store_session import listing
+from spark_eval.lake.store.folder import literal
+from spark_eval.lake.store.session import listing
 from spark_eval.predictions.columns import folded, quoted
 from spark_eval.predictions.partitions import partition_of
 

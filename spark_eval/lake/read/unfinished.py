@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from spark_eval.lake.locations import Source
 from spark_eval.lake.read.listing import exists
-from spark_eval.lake.store_folder import literal
+from spark_eval.lake.store.folder import literal
 from spark_eval.predictions.columns import folded
 from spark_eval.predictions.partitions import partition_of
 from spark_eval.read_errors import shown

@@ -5,15 +5,14 @@ import sys
 
 from pyspark.sql import SparkSession
 
-from spark_eval.lake import store_lease
 from spark_eval.lake.locations import Output
-from spark_eval.lake.store import Store
+from spark_eval.lake.store import Store, lease
 
 LEASE_SECONDS = 8
 HOLDING = "The name is held"
 
 if __name__ == "__main__":
-    store_lease.LEASE_SECONDS = LEASE_SECONDS
+    lease.LEASE_SECONDS = LEASE_SECONDS
     with Store(SparkSession.builder.getOrCreate(), Output(path=sys.argv[1])).writing("churn"):
         print(HOLDING, flush=True)
         signal.pause()

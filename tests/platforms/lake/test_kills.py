@@ -5,9 +5,8 @@ from contextlib import ExitStack
 import pytest
 
 from spark_eval.job.cli import run_command
-from spark_eval.lake import store_lock
 from spark_eval.lake.locations import Output
-from spark_eval.lake.store import Store
+from spark_eval.lake.store import Store, lock
 from spark_eval.tables import STORED_TABLES
 from tests.platforms.lake.command import (
     DAYS,
@@ -54,7 +53,7 @@ def test_a_killed_rerun_harms_no_other_date_and_the_next_run_heals_it(
     spark, home, tmp_path, format_name, monkeypatch
 ):
     # The lock of a killed run must be free at once.
-    monkeypatch.setattr(store_lock, "PATIENCE_SECONDS", 5)
+    monkeypatch.setattr(lock, "PATIENCE_SECONDS", 5)
     if format_name == "iceberg":
         root, output = home / "iceberg/killed", Output(database="ice.killed", format="iceberg")
     else:

@@ -3,9 +3,8 @@ from pathlib import Path
 import pytest
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.lake import store_lease, store_lock
 from spark_eval.lake.locations import Output
-from spark_eval.lake.store import Store
+from spark_eval.lake.store import Store, lease, lock
 from tests.platforms.lake import holder
 from tests.platforms.lake.command import arguments, assert_aucs, assert_succeeds, started, wait_for_log
 from tests.platforms.lake.setups import BUCKET, S3_SECRET
@@ -54,8 +53,8 @@ def settings(spark, s3):
 
 def test_a_lease_lasts_while_its_holder_lives_and_ends_after_a_kill(spark, settings, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[3]))
-    monkeypatch.setattr(store_lease, "LEASE_SECONDS", holder.LEASE_SECONDS)
-    monkeypatch.setattr(store_lock, "PATIENCE_SECONDS", 1.5 * holder.LEASE_SECONDS)
+    monkeypatch.setattr(lease, "LEASE_SECONDS", holder.LEASE_SECONDS)
+    monkeypatch.setattr(lock, "PATIENCE_SECONDS", 1.5 * holder.LEASE_SECONDS)
     output = Output(path=f"s3a://{BUCKET}/leased")
     store = Store(spark, output)
     with started([output.path], tmp_path, settings, holder.__name__) as process:

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_eval.errors import listed
-from spark_eval.lake.store_format import Scope
+from spark_eval.lake.store.format import Scope
 from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES
 
 # Past this, a Spark job counts rows sooner than Python does.

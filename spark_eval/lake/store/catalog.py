@@ -10,8 +10,8 @@ from pyspark.sql import functions as F
 
 from spark_eval.errors import SparkEvalError
 from spark_eval.lake.packages import DELTA_CATALOG
-from spark_eval.lake.store_delta import DeltaFolders, is_begun_by_another
-from spark_eval.lake.store_format import (
+from spark_eval.lake.store.delta import DeltaFolders, is_begun_by_another
+from spark_eval.lake.store.format import (
     Scope,
     Tables,
     concurrently,
@@ -20,7 +20,7 @@ from spark_eval.lake.store_format import (
     not_ours,
     require_our_columns,
 )
-from spark_eval.lake.store_session import replacing_partitions
+from spark_eval.lake.store.session import replacing_partitions
 from spark_eval.predictions.columns import quoted
 from spark_eval.tables import ADDED_TO_RUNS, PARTITION_COLUMNS, STORED_TABLES, ddl
 

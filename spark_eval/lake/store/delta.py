@@ -7,8 +7,8 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.lake.store_folder import ANY_TABLE, Folder
-from spark_eval.lake.store_format import (
+from spark_eval.lake.store.folder import ANY_TABLE, Folder
+from spark_eval.lake.store.format import (
     Scope,
     Tables,
     concurrently,

@@ -10,8 +10,8 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.lake.store_format import not_ours
-from spark_eval.lake.store_session import listing
+from spark_eval.lake.store.format import not_ours
+from spark_eval.lake.store.session import listing
 from spark_eval.tables import STORED_TABLES
 
 ANY_TABLE = "{" + ",".join(STORED_TABLES) + "}"

@@ -12,7 +12,7 @@ from threading import Event, Lock, Thread
 from uuid import uuid4
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.lake.store_folder import Folder
+from spark_eval.lake.store.folder import Folder
 
 LEASE_SECONDS = 60.0
 _RENEWALS_PER_LEASE = 6

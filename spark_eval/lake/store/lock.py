@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.lake.store_folder import Folder
-from spark_eval.lake.store_lease import Lease
+from spark_eval.lake.store.folder import Folder
+from spark_eval.lake.store.lease import Lease
 
 log = logging.getLogger("spark_eval")
 

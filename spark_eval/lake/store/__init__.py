@@ -11,13 +11,13 @@ from pyspark.sql import functions as F
 from spark_eval.errors import SparkEvalError, suggestion
 from spark_eval.lake.locations import Output, Source
 from spark_eval.lake.secrets import redact
-from spark_eval.lake.store_catalog import CatalogTables
-from spark_eval.lake.store_delta import DeltaFolders
-from spark_eval.lake.store_format import RUN_KEY, Scope, Tables, concurrently, no_rows, not_ours
-from spark_eval.lake.store_journal import AMENDABLE
-from spark_eval.lake.store_parquet import ParquetFolders
-from spark_eval.lake.store_rows import prepare
-from spark_eval.lake.store_writer import Writer
+from spark_eval.lake.store.catalog import CatalogTables
+from spark_eval.lake.store.delta import DeltaFolders
+from spark_eval.lake.store.format import RUN_KEY, Scope, Tables, concurrently, no_rows, not_ours
+from spark_eval.lake.store.journal import AMENDABLE
+from spark_eval.lake.store.parquet import ParquetFolders
+from spark_eval.lake.store.rows import prepare
+from spark_eval.lake.store.writer import Writer
 from spark_eval.tables import FORMAT_VERSION, STORED_TABLES
 
 

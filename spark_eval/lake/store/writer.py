@@ -14,12 +14,12 @@ from pyspark.sql import functions as F
 
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.lake.locations import Output
-from spark_eval.lake.store_folder import Folder
-from spark_eval.lake.store_format import RUN_KEY, Scope, Tables, concurrently
-from spark_eval.lake.store_journal import AMENDABLE, Journal
-from spark_eval.lake.store_lease import Lease
-from spark_eval.lake.store_lock import locked
-from spark_eval.lake.store_rows import prepare
+from spark_eval.lake.store.folder import Folder
+from spark_eval.lake.store.format import RUN_KEY, Scope, Tables, concurrently
+from spark_eval.lake.store.journal import AMENDABLE, Journal
+from spark_eval.lake.store.lease import Lease
+from spark_eval.lake.store.lock import locked
+from spark_eval.lake.store.rows import prepare
 from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES
 
 log = logging.getLogger("spark_eval")

@@ -7,9 +7,9 @@ from io import BytesIO
 
 from pyspark.sql import DataFrame, SparkSession
 
-from spark_eval.lake.store_folder import ANY_TABLE, NO_SUCCESS_FILE, Folder, literal
-from spark_eval.lake.store_format import Scope, Tables, concurrently, no_rows, require_our_columns
-from spark_eval.lake.store_session import replacing_partitions
+from spark_eval.lake.store.folder import ANY_TABLE, NO_SUCCESS_FILE, Folder, literal
+from spark_eval.lake.store.format import Scope, Tables, concurrently, no_rows, require_our_columns
+from spark_eval.lake.store.session import replacing_partitions
 from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES, arrow_schema, ddl
 
 # Spark takes a table's schema from a file of this name, and otherwise from whichever data file comes first.
