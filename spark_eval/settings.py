@@ -3,12 +3,15 @@
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import MISSING, field, fields
+from datetime import date
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
 from spark_eval.errors import Problems, SparkEvalError, suggestion
 
 T = TypeVar("T")
+
+_MOST_DAYS = 36_500
 
 
 def setting(
@@ -92,6 +95,22 @@ def whole(low: int = 0) -> Callable[[Any], int]:
         return min(int(value), 2**53)  # more than any table holds, and safe in arithmetic
 
     return parse
+
+
+def day_count(low: int) -> Callable[[Any], int]:
+    def parse(value: Any) -> int:
+        if whole(low)(value) > _MOST_DAYS:
+            raise ValueError(f"must be at most {_MOST_DAYS} days")
+        return int(value)
+
+    return parse
+
+
+def calendar_day(value: Any) -> date:
+    try:
+        return date.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError(f"must be a day such as 2027-01-31, not {str(value)!r}") from None
 
 
 def one_of(*choices: str) -> Callable[[Any], str]:

@@ -66,8 +66,8 @@ def run(config: Config, selection: Selection, files: Files, console: Console, *,
 
 
 def _publish(done: "Run", files: Files, console: Console) -> None:
-    from spark_eval.job.checks import describe
     from spark_eval.job.schedule import in_words
+    from spark_eval.monitoring.checks import describe
 
     config, store = done.config, done.store
     summary = _show(done.tables, config.name, store).to_dict() if done.dates else {"name": config.name}

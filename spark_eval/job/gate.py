@@ -7,10 +7,10 @@ from functools import partial
 from pyspark.sql import functions as F
 
 from spark_eval.digests import digest
-from spark_eval.job.checks import History, Outcome, run_checks
 from spark_eval.job.config import Config
 from spark_eval.job.stored_runs import StoredRuns, current_meaning
 from spark_eval.lake.store import Store
+from spark_eval.monitoring.checks import History, Outcome, run_checks
 from spark_eval.result import Result
 
 
@@ -54,7 +54,9 @@ class Gate:
             {day: run.score_columns[0] for day, run in stored.items() if run.score_columns},
         )
         metrics, champion = (result.metrics, result.models[0]) if result and self._new else (None, "")
-        outcomes = run_checks(self._config, metrics, self._new, champion, history, self.outdated)
+        outcomes = run_checks(
+            self._config.checks, self._config.evaluate, metrics, self._new, champion, history, self.outdated
+        )
         failed = {outcome["eval_date"] for outcome in outcomes if outcome["status"] == "failed"}
         judged = {}
         for day in (*self._new, *self.outdated):

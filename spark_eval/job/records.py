@@ -10,12 +10,12 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from spark_eval.frames import local_frame
-from spark_eval.job.checks import Outcome
 from spark_eval.job.config import Config
 from spark_eval.job.guards import source_identity
 from spark_eval.job.inputs import Inputs
 from spark_eval.job.stored_runs import OK, Provenance, StoredRun, StoredRuns
 from spark_eval.lake.secrets import safe_source
+from spark_eval.monitoring.checks import Outcome
 from spark_eval.result import Result
 from spark_eval.tables import FORMAT_VERSION, ROW_COUNTS, STORED_TABLES, arrow_schema
 from spark_eval.version import __version__

@@ -11,7 +11,6 @@ from pyspark.sql import functions as F
 
 from spark_eval.errors import Problems, SparkEvalError
 from spark_eval.evaluation import evaluate_dates
-from spark_eval.job.checks import Outcome
 from spark_eval.job.config import Config
 from spark_eval.job.gate import Gate, standing_failures, stored_failures
 from spark_eval.job.guards import require_one_meaning, require_own_dates, warn_of_other_meanings
@@ -23,6 +22,7 @@ from spark_eval.job.selection import Selection, last_due
 from spark_eval.job.stored_runs import StoredRuns, read_runs
 from spark_eval.job.triage import Triage
 from spark_eval.lake.store import Store
+from spark_eval.monitoring.checks import Outcome
 from spark_eval.read_errors import explain_read_errors
 from spark_eval.result import Result
 

@@ -6,7 +6,8 @@ from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from spark_eval.errors import Problems
-from spark_eval.job.config import Config, calendar_day
+from spark_eval.job.config import Config
+from spark_eval.settings import calendar_day
 
 FLAGS = ("--date", "--from", "--to", "--as-of", "--stamp")
 ONE_DAY = timedelta(1)

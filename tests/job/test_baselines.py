@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from spark_eval.job.baselines import Baselines
-from spark_eval.job.config import Check
-from spark_eval.job.figures import Figure, breaks
+from spark_eval.monitoring.baselines import Baselines
+from spark_eval.monitoring.figures import Figure, breaks
+from spark_eval.monitoring.settings import Check
 from tests.job.lake import june
 
 

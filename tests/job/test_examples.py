@@ -10,9 +10,10 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from spark_eval.job.config import Check, Config, Labels, Schedule
+from spark_eval.job.config import Config, Labels, Schedule
 from spark_eval.job.config_file import build_config, read_toml
 from spark_eval.lake.locations import Output
+from spark_eval.monitoring.settings import Check
 from spark_eval.options import Options
 from tests.job.lake import ROOT, by_date, june, metric_by_date, stored, write_day, write_rows
 

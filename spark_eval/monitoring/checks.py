@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_eval.job.baselines import Baselines
-from spark_eval.job.config import EVERY_MODEL, Check, Config
-from spark_eval.job.figures import Figure, Slice, breaks
+from spark_eval.monitoring.baselines import Baselines
+from spark_eval.monitoring.figures import Figure, Slice, breaks
+from spark_eval.monitoring.settings import EVERY_MODEL, Check
+from spark_eval.options import Options
 from spark_eval.tables import WHOLE_TABLE
 from spark_eval.text.labels import LabelKeys
 
@@ -27,7 +28,8 @@ class History(NamedTuple):
 
 
 def run_checks(
-    config: Config,
+    checks: Sequence[Check],
+    options: Options,
     metrics: DataFrame | None,
     dates: Sequence[date],
     champion: str,
@@ -35,23 +37,23 @@ def run_checks(
     again: Sequence[date] = (),
 ) -> list[Outcome]:
     """The rows of `checks`: for `dates`, which `metrics` holds, and for the stored dates `again`."""
-    if not config.checks:
+    if not checks:
         return []
-    concerning, judged = _concerning(config.checks, "rows"), sorted({*dates, *again})
+    concerning, judged = _concerning(checks, "rows"), sorted({*dates, *again})
     figures = [] if metrics is None else _collect(metrics, concerning)
     needed = set(again)
-    if config.has_baselines:
+    if any(check.max_drop is not None for check in checks):
         needed |= {day for day in history.dates if day < judged[-1]} - set(dates)
     if needed and history.read_metrics:
         figures += _collect(history.read_metrics(), F.col("eval_date").isin(sorted(needed)) & concerning)
     # A `model` column has no champion: testing only one of its models would let the others pass unseen.
-    champions = {} if config.evaluate.model else {**history.champions, **dict.fromkeys(dates, champion)}
-    key_of = LabelKeys([*config.evaluate.classes, *config.evaluate.class_scores])
+    champions = {} if options.model else {**history.champions, **dict.fromkeys(dates, champion)}
+    key_of = LabelKeys([*options.classes, *options.class_scores])
     by_date: dict[date, list[Figure]] = {day: [] for day in judged}
     for figure in figures:
         by_date.get(figure.eval_date, []).append(figure)
     outcomes: list[Outcome] = []
-    for check in config.checks:
+    for check in checks:
         baselines = None if check.max_drop is None else Baselines(check, figures, champions)
         for day, own in by_date.items():
             # Score columns that are named for the classes make one model, of another name.

@@ -3,8 +3,8 @@
 from datetime import date
 from typing import NamedTuple
 
-from spark_eval.job.config import Check
 from spark_eval.metrics.catalog import METRICS, OPTIMA
+from spark_eval.monitoring.settings import Check
 
 # A figure that is exactly at its limit must not fail on the last bit of a sum.
 _ROUNDING = 1e-12

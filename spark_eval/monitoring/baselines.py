@@ -7,9 +7,9 @@ from datetime import date
 from difflib import SequenceMatcher
 from statistics import fmean
 
-from spark_eval.job.config import Check
-from spark_eval.job.figures import Figure, breaks
 from spark_eval.metrics.catalog import METRICS
+from spark_eval.monitoring.figures import Figure, breaks
+from spark_eval.monitoring.settings import Check
 
 Model = str | None
 

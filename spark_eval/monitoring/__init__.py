@@ -1,0 +1,1 @@
+"""Judge the figures of an evaluation: checks and their baselines."""
