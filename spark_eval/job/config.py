@@ -4,20 +4,17 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, asdict, dataclass, replace
-from datetime import date, timedelta
 from typing import Any
 
 from spark_eval.lake.locations import Output, Source
 from spark_eval.lake.secrets import redact, safe_source, safe_sql
 from spark_eval.monitoring.settings import Check, load_checks, misfits
 from spark_eval.options import Options
+from spark_eval.predictions.labels.settings import LabelJoin
 from spark_eval.settings import (
-    boolean,
-    calendar_day,
     day_count,
     section,
     setting,
-    several,
     text,
 )
 
@@ -29,35 +26,10 @@ def evaluation_name(value: Any) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Labels(Source):
-    keys: tuple[str, ...] = setting(several(text), MISSING, help="columns that both tables have")
-    event_date: str | None = setting(text, help="column with the day of each event")
-    date_format: str | None = setting(text, help="pattern of this table's date text")
-    horizon_days: int | None = setting(day_count(1), help="days after scoring in which an event counts")
-    delay_days: int | None = setting(day_count(0), help="how late events arrive")
-    keep_prior_events: bool | None = setting(boolean, help="evaluate rows with an event before scoring")
-    complete_through: date | None = setting(
-        calendar_day, help="the events are known to be complete up to this day"
-    )
-
-    @property
-    def wait(self) -> timedelta | None:
-        """How long after its scoring a day's labels can still change, if that is known."""
-        if self.horizon_days is None and self.delay_days is None:
-            return None
-        return timedelta((self.horizon_days or 0) + (self.delay_days or 0))
-
+class Labels(LabelJoin, Source):
     def conflicts(self) -> Iterator[str]:
-        yield from (f"[labels]: {conflict}" for conflict in super().conflicts())
-        if not self.keys:
-            yield "`keys` in [labels] needs at least one column."
-        if self.event_date and self.horizon_days is None:
-            yield "`event_date` needs `horizon_days`: for how many days after scoring does an event count?"
-        if self.event_date and self.delay_days is None:
-            yield "`event_date` needs `delay_days`: how many days late can an event arrive? It may be 0."
-        for name in ("keep_prior_events", "complete_through"):
-            if getattr(self, name) and not self.event_date:
-                yield f"`{name}` needs `event_date`."
+        yield from (f"[labels]: {conflict}" for conflict in Source.conflicts(self))
+        yield from LabelJoin.conflicts(self)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,15 +11,15 @@ from spark_eval.digests import digest
 from spark_eval.errors import Problems, SparkEvalError
 from spark_eval.evaluation import check_schema
 from spark_eval.job.config import Config, Labels
-from spark_eval.job.label_events import EventTable
-from spark_eval.job.label_table import LabelTable
-from spark_eval.job.labels import Labelled, LabelSource, own_columns, with_label
 from spark_eval.job.schedule import Window
 from spark_eval.job.selection import Selection, days_before
 from spark_eval.lake.read.inventory import DatedFiles, Inventory, Span
 from spark_eval.lake.read.source import read_source
 from spark_eval.lake.secrets import safe_source
 from spark_eval.predictions.columns import folded
+from spark_eval.predictions.labels.events import EventTable
+from spark_eval.predictions.labels.source import Labelled, LabelSource, own_columns, with_label
+from spark_eval.predictions.labels.table import LabelTable
 from spark_eval.text.dates import day_column
 
 

@@ -15,7 +15,6 @@ from spark_eval.job.config import Config
 from spark_eval.job.gate import Gate, standing_failures, stored_failures
 from spark_eval.job.guards import require_one_meaning, require_own_dates, warn_of_other_meanings
 from spark_eval.job.inputs import Inputs, open_inputs
-from spark_eval.job.labels import Labelled
 from spark_eval.job.records import new_runs, result_tables, runs_table, verdict_tables
 from spark_eval.job.schedule import Window, in_words, nothing_to_evaluate, skipped_dates, stale_input
 from spark_eval.job.selection import Selection, last_due
@@ -23,6 +22,7 @@ from spark_eval.job.stored_runs import StoredRuns, read_runs
 from spark_eval.job.triage import Triage
 from spark_eval.lake.store import Store
 from spark_eval.monitoring.checks import Outcome
+from spark_eval.predictions.labels.source import Labelled
 from spark_eval.read_errors import explain_read_errors
 from spark_eval.result import Result
 

@@ -11,12 +11,12 @@ from pyspark.sql import DataFrame
 from spark_eval.errors import SparkEvalError
 from spark_eval.job.config import Config
 from spark_eval.job.inputs import Inputs
-from spark_eval.job.labels import Loss
 from spark_eval.job.schedule import Window, in_words, spans
 from spark_eval.job.selection import Selection
 from spark_eval.job.stored_runs import StoredRun, StoredRuns, current_meaning
 from spark_eval.lake.read.inventory import Span
 from spark_eval.predictions.audit import Audit
+from spark_eval.predictions.labels.source import Loss
 from spark_eval.result import Result
 
 log = logging.getLogger("spark_eval")

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from spark_eval.job.event_rhythm import find_gaps, starts_after
+from spark_eval.predictions.labels.rhythm import find_gaps, starts_after
 from tests.job.lake import june
 
 DAYS = 200

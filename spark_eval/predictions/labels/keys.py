@@ -13,9 +13,9 @@ from pyspark.sql.types import (
 )
 
 from spark_eval.errors import Problems, SparkEvalError
-from spark_eval.job.config import Labels
 from spark_eval.options import Options
 from spark_eval.predictions.columns import Found, find_column, folded
+from spark_eval.predictions.labels.settings import LabelJoin
 from spark_eval.text.dates import day_column
 
 _DATED = (DateType, TimestampType, TimestampNTZType)
@@ -23,7 +23,7 @@ _EXACT_NUMBER = "decimal(38, 9)"
 
 
 def key_pair(
-    name: str, scores: DataFrame, table: DataFrame, options: Options, labels: Labels
+    name: str, scores: DataFrame, table: DataFrame, options: Options, labels: LabelJoin
 ) -> tuple[Column, Column]:
     """The key in `scores` and in the labels `table`, as columns that are equal when the keys are the same."""
     problems = Problems()

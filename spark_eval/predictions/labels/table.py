@@ -7,10 +7,10 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import AtomicType, FractionalType, StringType
 
 from spark_eval.errors import SparkEvalError, listed
-from spark_eval.job.labels import Labelled, LabelSource
 from spark_eval.predictions.census import SPELLINGS_PER_CLASS
 from spark_eval.predictions.classes import label_keys
 from spark_eval.predictions.columns import find_column
+from spark_eval.predictions.labels.source import Labelled, LabelSource
 from spark_eval.result import Result
 
 

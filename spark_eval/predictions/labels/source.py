@@ -16,11 +16,11 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_eval.errors import Problems, SparkEvalError, listed
-from spark_eval.job.config import Labels
-from spark_eval.job.join_keys import key_pair
 from spark_eval.options import Options
 from spark_eval.predictions.columns import find_column, folded
 from spark_eval.predictions.indexes import index_names
+from spark_eval.predictions.labels.keys import key_pair
+from spark_eval.predictions.labels.settings import LabelJoin
 from spark_eval.result import Result
 
 _KEYS_PRESENT = "keys of [labels]"
@@ -42,7 +42,7 @@ class Loss(NamedTuple):
 class LabelSource(ABC):
     """Constructing one checks the columns. `inspect` reads the table; `attach` joins it."""
 
-    def __init__(self, scores: DataFrame, table: DataFrame, options: Options, labels: Labels) -> None:
+    def __init__(self, scores: DataFrame, table: DataFrame, options: Options, labels: LabelJoin) -> None:
         self.table, self.options, self.labels = table, options, labels
         self._prefix = f"labels_{uuid4().hex}_"
         problems = Problems()
@@ -126,9 +126,7 @@ class LabelSource(ABC):
 
     def _empty(self, what: str) -> SparkEvalError:
         return SparkEvalError(
-            f"The [labels] table has no {what}. Check its location"
-            + " and its `where`" * bool(self.labels.where)
-            + ", and the job that fills it."
+            f"The [labels] table has no {what}. Check its location, any `where`, and the job that fills it."
         )
 
 

@@ -1,0 +1,1 @@
+"""Labels that live in another table."""
