@@ -16,10 +16,10 @@ from spark_eval.job.selection import Selection, days_before
 from spark_eval.lake.read.inventory import DatedFiles, Inventory, Span
 from spark_eval.lake.read.source import read_source
 from spark_eval.lake.secrets import safe_source
-from spark_eval.predictions.columns import folded
 from spark_eval.predictions.labels.events import EventTable
 from spark_eval.predictions.labels.source import Labelled, LabelSource, own_columns, with_label
 from spark_eval.predictions.labels.table import LabelTable
+from spark_eval.text.columns import folded
 from spark_eval.text.dates import day_column
 
 

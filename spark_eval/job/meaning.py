@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from spark_eval.lake.secrets import safe_sql
-from spark_eval.predictions.columns import folded
+from spark_eval.text.columns import folded
 from spark_eval.text.labels import LabelKeys
 
 Meaning = dict[str, object]

@@ -7,11 +7,11 @@ from itertools import takewhile
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.options import Options
 from spark_eval.predictions.census import ALL_COLUMNS, Census, UnitCensus
-from spark_eval.predictions.columns import Found
 from spark_eval.predictions.indexes import index_names
 from spark_eval.predictions.layout import Layout
 from spark_eval.predictions.readings import FEWEST_ROWS
 from spark_eval.predictions.shapes import require_alike
+from spark_eval.text.columns import Found
 from spark_eval.text.labels import LabelKeys, is_number
 
 

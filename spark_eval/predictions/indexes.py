@@ -9,8 +9,8 @@ from pyspark.sql import types as T
 
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.options import Options
-from spark_eval.predictions.columns import Found, quoted
 from spark_eval.predictions.layout import UNSEEN, ScoreForm
+from spark_eval.text.columns import Found, quoted
 from spark_eval.text.labels import LabelKeys, is_number, plain_label
 
 _COMPARED_ROWS = 1000

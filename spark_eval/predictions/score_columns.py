@@ -8,9 +8,9 @@ from pyspark.sql import types as T
 
 from spark_eval.errors import SparkEvalError
 from spark_eval.options import Options
-from spark_eval.predictions.columns import TEXT_TYPES, Found
 from spark_eval.predictions.layout import ScoreForm
 from spark_eval.predictions.score_text import class_and_score, is_vector, parsed, text_form
+from spark_eval.text.columns import TEXT_TYPES, Found
 
 _SCALARS = (T.NumericType, *TEXT_TYPES)
 

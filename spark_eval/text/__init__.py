@@ -1,1 +1,1 @@
-"""Numbers, dates and labels as people write them."""
+"""Numbers, dates, labels and the names of columns, as people write them."""

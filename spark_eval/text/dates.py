@@ -11,8 +11,8 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_eval.errors import SparkEvalError, listed
-from spark_eval.predictions.columns import TEXT_TYPES, find_column
-from spark_eval.predictions.partitions import partition_values
+from spark_eval.text.columns import TEXT_TYPES, find_column
+from spark_eval.text.partitions import partition_values
 
 Order = Literal["day first", "month first", "unknown"]
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from spark_eval.arrays import Array
 from spark_eval.errors import Problems, listed
 
 _EXPONENT = r"([eE][+-]?\d+)?"
@@ -26,7 +26,7 @@ _SPECIAL = r"(?i)^[+-]?(nan|inf|infinity)$"
 
 
 class Numbers(NamedTuple):
-    values: Array  # float64; NaN where there is no number
+    values: NDArray[np.float64]  # NaN where there is no number
     styles: dict[str, str]  # an example of each way in which a separator was used
 
 
@@ -39,8 +39,8 @@ def read_numbers(column: pa.Array) -> Numbers:
         return _read_formatted(column)
 
 
-def _floats(column: pa.Array) -> Array:
-    values: Array = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+def _floats(column: pa.Array) -> NDArray[np.float64]:
+    values: NDArray[np.float64] = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     return values
 
 

@@ -20,8 +20,8 @@ from spark_eval.lake.read.table_logs import DELTA, PLAIN_FILES, File, read_log
 from spark_eval.lake.read.unfinished import unfinished_folders
 from spark_eval.lake.store.folder import literal
 from spark_eval.lake.store.session import listing
-from spark_eval.predictions.columns import folded, quoted
-from spark_eval.predictions.partitions import partition_of
+from spark_eval.text.columns import folded, quoted
+from spark_eval.text.partitions import partition_of
 
 # With a subquery or the clock in `where`, the same files can give other rows.
 _LOOKS_ELSEWHERE = re.compile(r"\b(select|current_\w+|curdate|now|unix_timestamp)\b", re.IGNORECASE)

@@ -18,8 +18,8 @@ from spark_eval.lake.read.footers import by_write, read_footers
 from spark_eval.lake.read.listing import Listing, refuse_empty_files
 from spark_eval.lake.read.parquet_types import reading_of
 from spark_eval.lake.read.settings import require_setting
-from spark_eval.predictions.columns import folded, quoted
 from spark_eval.read_errors import refusal, shown
+from spark_eval.text.columns import folded, quoted
 
 _SPARKS_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 _NUMBER_TYPE = re.compile(r"\b(?:(?:tiny|small|big)?int|float|double|decimal\(\d+,\d+\))(?![\w:])")

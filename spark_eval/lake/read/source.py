@@ -18,9 +18,9 @@ from spark_eval.lake.read.settings import require_setting
 from spark_eval.lake.read.sql import Uses
 from spark_eval.lake.read.types import filter_rows, with_real_types
 from spark_eval.lake.secrets import redact
-from spark_eval.predictions.columns import folded
-from spark_eval.predictions.partitions import partition_values
 from spark_eval.read_errors import explain_read_errors, shown
+from spark_eval.text.columns import folded
+from spark_eval.text.partitions import partition_values
 
 __all__ = ["explain_read_errors", "read_source"]
 

@@ -14,7 +14,7 @@ from spark_eval.errors import first_line
 from spark_eval.lake.locations import Source
 from spark_eval.lake.read.formats import FILE_FORMATS, table_format
 from spark_eval.lake.read.listing import described, hadoop_settings
-from spark_eval.predictions.columns import find_column, quoted
+from spark_eval.text.columns import find_column, quoted
 
 log = logging.getLogger("spark_eval")
 

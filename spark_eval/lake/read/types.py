@@ -11,9 +11,8 @@ from pyspark.sql import functions as F
 
 from spark_eval.errors import SparkEvalError, first_line, listed
 from spark_eval.lake.read.sql import Uses
-from spark_eval.predictions.columns import folded, quoted
-from spark_eval.predictions.partitions import partition_values
 from spark_eval.read_errors import refusal
+from spark_eval.text.columns import folded, quoted
 from spark_eval.text.dates import SAMPLE_ROWS, day_of_text, find_order, looks_like_date
 from spark_eval.text.labels import NOT_KNOWN
 from spark_eval.text.numbers import (
@@ -24,6 +23,7 @@ from spark_eval.text.numbers import (
     GROUPED,
     read_numbers,
 )
+from spark_eval.text.partitions import partition_values
 
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0", "1,0"), ("false", "f", "no", "n", "0", "0.0", "0,0")
 _EXACT_DIGITS = 15  # of a DOUBLE

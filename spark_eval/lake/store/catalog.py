@@ -21,8 +21,8 @@ from spark_eval.lake.store.format import (
     require_our_columns,
 )
 from spark_eval.lake.store.session import replacing_partitions
-from spark_eval.predictions.columns import quoted
 from spark_eval.tables import ADDED_TO_RUNS, PARTITION_COLUMNS, STORED_TABLES, ddl
+from spark_eval.text.columns import quoted
 
 _NAME_PART = r"`(?:[^`]|``)+`|[^.`]+"
 

@@ -9,11 +9,11 @@ from pyspark.sql import functions as F
 
 from spark_eval.digests import digest
 from spark_eval.errors import SparkEvalError, listed
-from spark_eval.predictions.columns import find_column
 from spark_eval.predictions.labels.rhythm import Gap, find_gaps, starts_after
 from spark_eval.predictions.labels.source import Labelled, LabelSource, Loss
 from spark_eval.result import Result
 from spark_eval.tables import WHOLE_TABLE
+from spark_eval.text.columns import find_column
 from spark_eval.text.dates import DATE_FORMAT_FIX, day_column
 from spark_eval.text.labels import LabelKeys
 

@@ -14,8 +14,8 @@ from pyspark.sql.types import (
 
 from spark_eval.errors import Problems, SparkEvalError
 from spark_eval.options import Options
-from spark_eval.predictions.columns import Found, find_column, folded
 from spark_eval.predictions.labels.settings import LabelJoin
+from spark_eval.text.columns import Found, find_column, folded
 from spark_eval.text.dates import day_column
 
 _DATED = (DateType, TimestampType, TimestampNTZType)

@@ -17,11 +17,11 @@ from pyspark.sql import functions as F
 
 from spark_eval.errors import Problems, SparkEvalError, listed
 from spark_eval.options import Options
-from spark_eval.predictions.columns import find_column, folded
 from spark_eval.predictions.indexes import index_names
 from spark_eval.predictions.labels.keys import key_pair
 from spark_eval.predictions.labels.settings import LabelJoin
 from spark_eval.result import Result
+from spark_eval.text.columns import find_column, folded
 
 _KEYS_PRESENT = "keys of [labels]"
 

@@ -9,9 +9,9 @@ from pyspark.sql.types import AtomicType, FractionalType, StringType
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.predictions.census import SPELLINGS_PER_CLASS
 from spark_eval.predictions.classes import label_keys
-from spark_eval.predictions.columns import find_column
 from spark_eval.predictions.labels.source import Labelled, LabelSource
 from spark_eval.result import Result
+from spark_eval.text.columns import find_column
 
 
 class LabelTable(LabelSource):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 
-from spark_eval.predictions.columns import folded
+from spark_eval.text.columns import folded
 
 Cells = tuple[str, ...]
 
