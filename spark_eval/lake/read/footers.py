@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 from py4j.protocol import Py4JJavaError
 from pyspark.sql import functions as F
 
+from spark_eval.lake.globs import literal
 from spark_eval.lake.read.listing import Listing, from_each, hadoop_settings, path_of
-from spark_eval.lake.store.folder import literal
 
 _WRITE_ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 _TAIL_BYTES = (4 << 10, 256 << 10, 64 << 20)

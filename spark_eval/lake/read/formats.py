@@ -11,9 +11,9 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from spark_eval.errors import SparkEvalError, listed
+from spark_eval.lake.globs import literal
 from spark_eval.lake.read.csv.layout import workbook
 from spark_eval.lake.read.listing import Listing, exists, path_of
-from spark_eval.lake.store.folder import literal
 from spark_eval.read_errors import MOUNT, shown
 
 # By the ending of a file's name, or as `format`.

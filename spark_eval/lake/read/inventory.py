@@ -14,12 +14,11 @@ from pyspark.sql.types import StructField, TimestampType
 
 from spark_eval.digests import digest
 from spark_eval.frames import local_frame
+from spark_eval.lake.globs import listing, literal
 from spark_eval.lake.locations import Source
 from spark_eval.lake.read.listing import path_of
 from spark_eval.lake.read.table_logs import DELTA, PLAIN_FILES, File, read_log
 from spark_eval.lake.read.unfinished import unfinished_folders
-from spark_eval.lake.store.folder import literal
-from spark_eval.lake.store.session import listing
 from spark_eval.text.columns import folded, quoted
 from spark_eval.text.partitions import partition_of
 

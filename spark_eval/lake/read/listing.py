@@ -15,8 +15,8 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructField, StructType
 
 from spark_eval.errors import SparkEvalError, listed
-from spark_eval.lake.store.folder import literal
-from spark_eval.lake.store.session import listing as while_listing
+from spark_eval.lake.globs import listing as while_listing
+from spark_eval.lake.globs import literal
 from spark_eval.read_errors import MOUNT, damaged, explain_read_errors, shown
 from spark_eval.text.partitions import partition_of
 

@@ -7,9 +7,9 @@ from urllib.parse import unquote
 
 from pyspark.sql import DataFrame, SparkSession
 
+from spark_eval.lake.globs import literal
 from spark_eval.lake.locations import Source
 from spark_eval.lake.read.listing import exists
-from spark_eval.lake.store.folder import literal
 from spark_eval.read_errors import shown
 from spark_eval.text.columns import folded
 from spark_eval.text.partitions import partition_of

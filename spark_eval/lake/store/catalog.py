@@ -20,7 +20,7 @@ from spark_eval.lake.store.format import (
     not_ours,
     require_our_columns,
 )
-from spark_eval.lake.store.session import replacing_partitions
+from spark_eval.lake.store.parquet import replacing_partitions
 from spark_eval.tables import ADDED_TO_RUNS, PARTITION_COLUMNS, STORED_TABLES, ddl
 from spark_eval.text.columns import quoted
 

@@ -1,6 +1,5 @@
 """The output folder, on any Hadoop file system. Only Spark's side can reach it."""
 
-import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,18 +9,14 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 
 from spark_eval.errors import SparkEvalError
+from spark_eval.frames import is_connect
+from spark_eval.lake.globs import listing, literal
 from spark_eval.lake.store.format import not_ours
-from spark_eval.lake.store.session import listing
 from spark_eval.tables import STORED_TABLES
 
 ANY_TABLE = "{" + ",".join(STORED_TABLES) + "}"
 # Completion is recorded in `runs`, so a marker file in each folder would only cost time.
 NO_SUCCESS_FILE = {"mapreduce.fileoutputcommitter.marksuccessfuljobs": "false"}
-
-
-def literal(path: str) -> str:
-    """A pattern that matches `path` alone: Spark's readers take every path for a glob."""
-    return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", path)
 
 
 def _other_than(prefix: str) -> str:
@@ -37,7 +32,7 @@ class Folder:
         self._spark = spark
         self._root = root
         # Spark Connect has no way to Hadoop's file system API.
-        self.has_hadoop = hasattr(spark, "_jvm")
+        self.has_hadoop = not is_connect(spark)
 
     def path(self, relative: str) -> str:
         return f"{self._root.removesuffix('/')}/{relative}"

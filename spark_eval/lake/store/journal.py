@@ -7,7 +7,8 @@ from functools import reduce
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from spark_eval.lake.store.folder import Folder, literal
+from spark_eval.lake.globs import literal
+from spark_eval.lake.store.folder import Folder
 from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES, ddl
 
 # In the order of writing.

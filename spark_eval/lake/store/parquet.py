@@ -1,19 +1,42 @@
 """Parquet tables in a folder: `table/evaluation=NAME/eval_date=DATE/`."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from datetime import date
 from io import BytesIO
 
 from pyspark.sql import DataFrame, SparkSession
 
-from spark_eval.lake.store.folder import ANY_TABLE, NO_SUCCESS_FILE, Folder, literal
+from spark_eval.borrowing import borrowed, own_setting
+from spark_eval.lake.globs import literal
+from spark_eval.lake.store.folder import ANY_TABLE, NO_SUCCESS_FILE, Folder
 from spark_eval.lake.store.format import Scope, Tables, concurrently, no_rows, require_our_columns
-from spark_eval.lake.store.session import replacing_partitions
 from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES, arrow_schema, ddl
 
 # Spark takes a table's schema from a file of this name, and otherwise from whichever data file comes first.
 _SCHEMA_FILE = "runs/_common_metadata"
+_CLOUD_CLASSES = "org.apache.spark.internal.io.cloud."
+_RENAMING_COMMITTER = {
+    "spark.sql.sources.commitProtocolClass": (
+        "org.apache.spark.sql.execution.datasources.SQLHadoopMapReduceCommitProtocol"
+    ),
+    "spark.sql.parquet.output.committer.class": "org.apache.parquet.hadoop.ParquetOutputCommitter",
+}
+
+
+@contextmanager
+def replacing_partitions(spark: SparkSession) -> Iterator[None]:
+    """An overwrite replaces just the partitions that get rows, from a staging folder of its own.
+
+    The S3A committers cannot do that, and an append through them disturbs other runs on the table.
+    """
+    with ExitStack() as stack:
+        stack.enter_context(borrowed(spark, "spark.sql.sources.partitionOverwriteMode", "dynamic"))
+        users = [own_setting(spark, key) for key in _RENAMING_COMMITTER]
+        if any(name and name.startswith(_CLOUD_CLASSES) for name in users):
+            for key, value in _RENAMING_COMMITTER.items():
+                stack.enter_context(borrowed(spark, key, value))
+        yield
 
 
 class ParquetFolders(Tables):
