@@ -30,7 +30,8 @@ def session(memory: str) -> SparkSession:
 
 def all_tables(frame: DataFrame, **options: Any) -> None:
     """Evaluate, and have Spark produce every row of every table."""
-    with evaluate(frame, **{"label": "y", "score": "s"} | options) as result:
+    options = {"label": "y", "score": "s"} | options
+    with evaluate(frame, **options) as result:
         for table in result.tables.values():
             table.write.format("noop").mode("overwrite").save()
 

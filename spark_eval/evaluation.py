@@ -1,7 +1,7 @@
 """`evaluate`: ties the predictions, the counting and the metrics together."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import date
@@ -15,36 +15,48 @@ from spark_eval.counting.engine import Pieces, count
 from spark_eval.counting.plan import make_plan
 from spark_eval.counting.repeats import MOST_HASHES, repeated_hashes
 from spark_eval.counting.sizes import SIZES, Sizes
-from spark_eval.errors import SparkEvalError, listed
+from spark_eval.errors import Problems, SparkEvalError, listed
+from spark_eval.monitoring.checks import run_checks
+from spark_eval.monitoring.settings import load_checks, misfits
 from spark_eval.options import Options
 from spark_eval.passes import Pass, read_passes
 from spark_eval.predictions.audit import Audit, Verdict, judge
 from spark_eval.predictions.canonical import canonical_columns
 from spark_eval.predictions.duplicates import duplicate_keys
+from spark_eval.predictions.labels.events import EventTable
+from spark_eval.predictions.labels.settings import LabelJoin
+from spark_eval.predictions.labels.source import LabelSource, with_label
+from spark_eval.predictions.labels.table import LabelTable
 from spark_eval.predictions.meaning import check_options
 from spark_eval.read_errors import explain_read_errors
 from spark_eval.result import Result
 from spark_eval.settings import load
 from spark_eval.tables import WHOLE_TABLE
+from spark_eval.text.dates import day_column
 
 log = logging.getLogger("spark_eval")
 
 _NO_SCIPY = "`empc` needs SciPy: install it on the driver and the workers."
 
 
-def evaluate(df: DataFrame, **options: Any) -> Result:
+def evaluate(
+    df: DataFrame,
+    *,
+    labels: Mapping[str, Any] | None = None,
+    checks: Sequence[Mapping[str, Any]] | None = None,
+    **options: Any,
+) -> Result:
     """Evaluate a frame of predictions, such as `evaluate(df, label="churned", score="p_churn")`.
 
-    The keyword arguments are the fields of `spark_eval.options.Options`. Bad ones, and bad rows, raise
+    `labels` joins labels from another frame: it has that frame as "data", and the keys of `[labels]`.
+    Each of `checks` has the keys of `[[checks]]`; the verdicts are in `Result.checks`.
+    The other keywords are the fields of `spark_eval.options.Options`. Bad ones, and bad rows, raise
     `SparkEvalError`. Nothing is written, and the session's settings stay as they are.
     """
-    if not hasattr(df, "mapInArrow"):
-        raise SparkEvalError(
-            f"`evaluate` takes a Spark DataFrame, not a {type(df).__name__}: use createDataFrame."
-        )
-    if df.isStreaming:
-        raise SparkEvalError("`evaluate` needs all the rows, so it takes no stream. Call it in foreachBatch.")
-    result = evaluate_dates(df, load(Options, options))
+    _require_frame(df, "`evaluate`")
+    settings, rules = load(Options, options), load_checks(checks or ())
+    Problems(misfits(rules, settings)).raise_any()
+    result = evaluate_dates(df, settings) if labels is None else _evaluate_with_labels(df, settings, labels)
     if not result.dates:
         if any(audit.rows_unlabelled for audit in result.audits.values()):
             raise SparkEvalError(
@@ -54,8 +66,87 @@ def evaluate(df: DataFrame, **options: Any) -> Result:
         raise SparkEvalError(
             "The input has no rows to evaluate. Check its filters, and that not every weight is 0."
         )
-    if waiting := [day for day in result.audits if day not in result.dates]:
+    if waiting := [day for day, audit in result.audits.items() if not audit.rows_evaluated]:
         log.warning("Skipped dates that have no labelled rows: %s.", listed(waiting))
+    if rules:
+        dates: list[Any] = result.dates  # [None] without a date column
+        champions = dict.fromkeys(dates, result.models[0])
+        result.outcomes = run_checks(rules, settings, [result.metrics], dates, champions)
+    return result
+
+
+def _require_frame(frame: Any, taker: str) -> None:
+    if not hasattr(frame, "mapInArrow"):
+        raise SparkEvalError(
+            f"{taker} takes a Spark DataFrame, not a {type(frame).__name__}: use createDataFrame."
+        )
+    if frame.isStreaming:
+        raise SparkEvalError(f"{taker} needs all the rows, so it takes no stream. Call it in foreachBatch.")
+
+
+@explain_read_errors()
+def _evaluate_with_labels(scores: DataFrame, options: Options, given: Mapping[str, Any]) -> Result:
+    """As the job does when it is given no dates."""
+    if not isinstance(given, Mapping) or "data" not in given:
+        raise SparkEvalError('`labels` is a dict with a DataFrame as "data". To name a column, use `label`.')
+    _require_frame(given["data"], '"data" in `labels`')
+    join = load(LabelJoin, {key: value for key, value in given.items() if key != "data"}, "labels")
+    options, due = join.applied_to(options), join.last_due(options.timezone)
+    if due and not options.date:
+        raise SparkEvalError("A horizon counts from the day of scoring: name the column with it in `date`.")
+    labels = open_labels(scores, given["data"], options, join)
+    check_schema(*with_label(scores, options, labels.stand_in())[:2])
+    day, rows = scoring_day(scores, options), scores
+    if due:
+        log.info("Dates after %s are skipped: their horizon is still open.", due)
+        rows = scores.where((day <= F.lit(due)) | day.isNull())
+    held: dict[str, list[date]] = {}
+
+    def is_complete(eval_date: date | None, *_: object) -> bool:
+        if eval_date and (reason := labels.why_incomplete(eval_date, None)):
+            held.setdefault(reason, []).append(eval_date)
+            return False
+        return True
+
+    result = evaluate_joined(rows, options, labels, day, is_wanted=is_complete, count_all_rows=scores.count)
+    with ExitStack() as on_error:
+        on_error.callback(result.release)
+        if len(result.audits) > sum(map(len, held.values())):
+            labels.require_a_match(result.audits.values(), result.metrics, [rows, scores])
+        on_error.pop_all()
+    problems = [f"Held back {listed(days)}: {reason}" for reason, days in held.items()]
+    if due and not result.audits:
+        problems.append(f"The input has no rows up to {due}. The horizon of later dates is still open.")
+    if problems and not result.dates:
+        raise SparkEvalError(*problems)
+    for problem in problems:
+        log.warning("%s", problem)
+    return result
+
+
+def open_labels(scores: DataFrame, table: DataFrame, options: Options, join: LabelJoin) -> LabelSource:
+    return (EventTable if join.event_date else LabelTable)(scores, table, options, join)
+
+
+def scoring_day(scores: DataFrame, options: Options, stamp: date | None = None) -> Column:
+    if not options.date:
+        return F.lit(stamp).cast("date")
+    return day_column(scores, options.date, timezone=options.timezone, date_format=options.date_format)
+
+
+def evaluate_joined(
+    rows: DataFrame, options: Options, labels: LabelSource | None, day: Column, **how: Any
+) -> Result:
+    """`evaluate_dates`, with the labels joined first if they are in another table."""
+    refused, excluded = labels.inspect(rows, day) if labels else {}, None
+    if refused:
+        if not how.get("skip_refused"):
+            raise SparkEvalError(*(one for when in sorted(refused, key=str) for one in refused[when]))
+        rows = rows.where(~day.isin([when for when in refused if when]) | day.isNull())
+    if labels:
+        rows, options, excluded = labels.attach(rows, day)
+    result = evaluate_dates(rows, options, day=day if options.date else None, excluded=excluded, **how)
+    result.refused |= refused
     return result
 
 

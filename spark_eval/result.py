@@ -4,14 +4,16 @@ from collections.abc import Iterator, Mapping
 from datetime import date
 from functools import reduce
 from os import PathLike
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
+import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from spark_eval.counting.engine import Pieces
+from spark_eval.frames import local_frame
 from spark_eval.options import Options
 from spark_eval.predictions.audit import Verdict
-from spark_eval.tables import RESULT_TABLES
+from spark_eval.tables import JOB_TABLES, RESULT_TABLES, arrow_schema
 
 if TYPE_CHECKING:
     from spark_eval.report.summary import Summary
@@ -60,6 +62,14 @@ class Result:
         self.dates: list[date | None] = list(dict.fromkeys(day for day, _ in verdict.accepted))
         self.models = models
         self.options = options
+        self.outcomes: list[dict[str, Any]] = []  # the rows of `checks`
+
+    @property
+    def checks(self) -> DataFrame:
+        """A row for each rule of `checks` and each figure that it tests."""
+        schema = JOB_TABLES["checks"]
+        rows = pa.Table.from_pylist(self.outcomes, arrow_schema(schema))
+        return local_frame(self.metrics.sparkSession, rows, schema)
 
     def __getattr__(self, name: str) -> DataFrame:
         if name not in RESULT_TABLES:

@@ -59,12 +59,9 @@ class Config:
         return any(check.max_drop is not None for check in self.checks)
 
     def conflicts(self) -> Iterator[str]:
-        options = self.evaluate
-        if self.labels and self.labels.event_date and len(options.classes or options.class_scores) > 2:
-            yield "Events give two classes, happened or not, so `event_date` cannot go with more classes."
-        if self.schedule.max_lag_days is not None and not options.date:
+        if self.schedule.max_lag_days is not None and not self.evaluate.date:
             yield "`max_lag_days` needs a `date` column in [evaluate]."
-        yield from misfits(self.checks, options)
+        yield from misfits(self.checks, self.evaluate)
 
     def to_json(self) -> str:
         """The configuration as `runs` records it, without secrets."""

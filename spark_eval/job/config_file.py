@@ -76,11 +76,7 @@ def build_config(file: Sections, flags: Sections, path: Path | None = None) -> C
     problems.raise_any()
     if not is_named:
         config = replace(config, name_from=os.path.realpath(path) if path else "")
-    if config.labels is None:
-        return config
-    options, labels = config.evaluate, config.labels
-    label = options.label or f"{labels.event_date} within the horizon"
-    return replace(config, evaluate=replace(options, id=options.id or labels.keys, label=label))
+    return replace(config, evaluate=config.labels.applied_to(config.evaluate)) if config.labels else config
 
 
 def _experiments(file: Sections, merged: Sections) -> Iterator[str]:

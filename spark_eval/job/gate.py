@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import date
-from functools import partial
 
 from pyspark.sql import functions as F
 
@@ -10,7 +9,7 @@ from spark_eval.digests import digest
 from spark_eval.job.config import Config
 from spark_eval.job.stored_runs import StoredRuns, current_meaning
 from spark_eval.lake.store import Store
-from spark_eval.monitoring.checks import History, Outcome, run_checks
+from spark_eval.monitoring.checks import Outcome, run_checks
 from spark_eval.result import Result
 
 
@@ -45,21 +44,20 @@ class Gate:
 
     def judge(self, result: Result | None, store: Store | None) -> tuple[StoredRuns, list[Outcome]]:
         """The new and the outdated dates, each with its verdict, and their rows of `checks`."""
-        if not (self._new or self.outdated):
-            return {}, []
+        config, dates = self._config, sorted({*self._new, *self.outdated})
         stored = {day: run for day, run in self._runs.items() if day not in self._new}
-        history = History(
-            list(stored),
-            partial(store.read, "metrics", self._config.name) if store else None,
-            {day: run.score_columns[0] for day, run in stored.items() if run.score_columns},
-        )
-        metrics, champion = (result.metrics, result.models[0]) if result and self._new else (None, "")
-        outcomes = run_checks(
-            self._config.checks, self._config.evaluate, metrics, self._new, champion, history, self.outdated
-        )
+        earlier = [day for day in stored if config.has_baselines and dates and day < dates[-1]]
+        champions = {day: run.score_columns[0] for day, run in stored.items() if run.score_columns}
+        metrics = []
+        if store and (needed := [*earlier, *self.outdated]):
+            metrics.append(store.read("metrics", config.name).where(F.col("eval_date").isin(needed)))
+        if result and self._new:
+            metrics.append(result.metrics)
+            champions |= dict.fromkeys(self._new, result.models[0])
+        outcomes = run_checks(config.checks, config.evaluate, metrics, dates, champions)
         failed = {outcome["eval_date"] for outcome in outcomes if outcome["status"] == "failed"}
         judged = {}
-        for day in (*self._new, *self.outdated):
+        for day in dates:
             run = self._runs[day]
             is_news = self._as_of and day in failed and not run.has_failed
             judged[day] = run.judged(has_failed=day in failed).amended(

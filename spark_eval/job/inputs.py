@@ -9,16 +9,15 @@ from pyspark.sql import functions as F
 
 from spark_eval.digests import digest
 from spark_eval.errors import Problems, SparkEvalError
-from spark_eval.evaluation import check_schema
+from spark_eval.evaluation import check_schema, open_labels, scoring_day
 from spark_eval.job.config import Config, Labels
 from spark_eval.job.schedule import Window
-from spark_eval.job.selection import Selection, days_before
+from spark_eval.job.selection import Selection
 from spark_eval.lake.read.inventory import DatedFiles, Inventory, Span
 from spark_eval.lake.read.source import read_source
 from spark_eval.lake.secrets import safe_source
-from spark_eval.predictions.labels.events import EventTable
+from spark_eval.predictions.labels.settings import days_before
 from spark_eval.predictions.labels.source import Labelled, LabelSource, own_columns, with_label
-from spark_eval.predictions.labels.table import LabelTable
 from spark_eval.text.columns import folded
 from spark_eval.text.dates import day_column
 
@@ -61,14 +60,12 @@ def open_inputs(
         problems.raise_any()
     assert scores is not None
 
-    day = F.lit(selection.stamp).cast("date")
-    if options.date:
-        with problems.caught():
-            day = day_column(scores, options.date, timezone=options.timezone, date_format=options.date_format)
+    day = F.lit(None).cast("date")
+    with problems.caught():
+        day = scoring_day(scores, options, selection.stamp)
     if config.labels and table is not None:
         with problems.caught():
-            kind = EventTable if config.labels.event_date else LabelTable
-            labels = kind(scores, table, options, config.labels)
+            labels = open_labels(scores, table, options, config.labels)
     if last_step or problems or labels:
         # The date and the label were checked above. Stand-ins spare a second look at them, and a join.
         label = labels.stand_in() if labels else F.lit(0)

@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from spark_eval.errors import Problems, SparkEvalError
-from spark_eval.evaluation import evaluate_dates
+from spark_eval.evaluation import evaluate_joined
 from spark_eval.job.config import Config
 from spark_eval.job.gate import Gate, standing_failures, stored_failures
 from spark_eval.job.guards import require_one_meaning, require_own_dates, warn_of_other_meanings
@@ -22,7 +22,6 @@ from spark_eval.job.stored_runs import StoredRuns, read_runs
 from spark_eval.job.triage import Triage
 from spark_eval.lake.store import Store
 from spark_eval.monitoring.checks import Outcome
-from spark_eval.predictions.labels.source import Labelled
 from spark_eval.read_errors import explain_read_errors
 from spark_eval.result import Result
 
@@ -118,37 +117,31 @@ class Run:
         labels, rows = inputs.labels, triage.rows()
         if (self.selection.as_of or triage.is_waiting) and rows.isEmpty():
             return
-        labelled, refused = Labelled(rows, self.config.evaluate), {}
         if labels:
             progress("Checking the labels")
-            refused = labels.inspect(rows, inputs.day)
-            if refused and not self.selection.as_of:
-                raise SparkEvalError(*(one for day in sorted(refused, key=str) for one in refused[day]))
-            is_usable = ~inputs.day.isin([day for day in refused if day]) | inputs.day.isNull()
-            labelled = labels.attach(rows.where(is_usable) if refused else rows, inputs.day)
-        self.result = result = evaluate_dates(
-            labelled.frame,
-            labelled.options,
-            day=inputs.day if self.config.evaluate.date else None,
+        self.result = result = evaluate_joined(
+            rows,
+            self.config.evaluate,
+            labels,
+            inputs.day,
             stamp=self.selection.stamp,
-            excluded=labelled.excluded,
             skip_refused=self.selection.as_of is not None,
             is_wanted=triage.is_wanted,
             count_all_rows=inputs.scores.count,
             progress=progress,
         )
         self.dates = [day for day in result.dates if day]
-        refused |= result.refused
-        for day in sorted(refused, key=str):
-            self.problems += triage.refuse(day, refused[day])
+        for day in sorted(result.refused, key=str):
+            self.problems += triage.refuse(day, result.refused[day])
 
     def _require_matching_keys(self, inputs: Inputs, triage: Triage) -> None:
         labels, result = inputs.labels, self.result
-        is_any_new = result and any(day and not triage.is_held(day) for day in result.audits)
-        if labels and result and is_any_new and not labels.shows_a_match(result):
+        if labels and result and any(day and not triage.is_held(day) for day in result.audits):
             # These days may be waiting for labels, or have had no churn: look further back before refusing.
             wider = [inputs.scores.where(inputs.day == F.lit(max(self.stored)))] if self.stored else []
-            labels.require_a_match([triage.rows(), *wider, inputs.scores])
+            labels.require_a_match(
+                result.audits.values(), result.metrics, [triage.rows(), *wider, inputs.scores]
+            )
 
     def _record(self, new: StoredRuns, restamped: StoredRuns) -> StoredRuns:
         """Judge and write, as the only writer. Returns all that is then stored."""

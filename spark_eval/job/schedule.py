@@ -12,7 +12,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_eval.job.config import Config
-from spark_eval.job.selection import ONE_DAY, Selection, days_before, last_due
+from spark_eval.job.selection import ONE_DAY, Selection, last_due
+from spark_eval.predictions.labels.settings import days_before
 from spark_eval.result import Result
 
 log = logging.getLogger("spark_eval")

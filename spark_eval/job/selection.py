@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from spark_eval.errors import Problems
 from spark_eval.job.config import Config
+from spark_eval.predictions.labels.settings import days_before
 from spark_eval.settings import calendar_day
 
 FLAGS = ("--date", "--from", "--to", "--as-of", "--stamp")
@@ -58,18 +59,8 @@ def _conflicts(days: Mapping[str, date], has_date_column: bool) -> Iterator[str]
 
 def last_due(config: Config, selection: Selection) -> date | None:
     """The newest date that may be evaluated, or None if any may."""
-    wait = config.labels.wait if config.labels else None
-    if wait is None and selection.as_of is None:
-        return None
-    today = datetime.now(ZoneInfo(config.evaluate.timezone)).date()
-    if selection.as_of:
-        # Only the calendar closes a horizon.
-        today = selection.as_of if wait is None else min(selection.as_of, today)
-    return days_before(today, (wait or timedelta()) + ONE_DAY)
-
-
-def days_before(day: date, span: timedelta) -> date:
-    return day - min(span, day - date.min)
+    due = config.labels.last_due(config.evaluate.timezone, selection.as_of) if config.labels else None
+    return due or (selection.as_of and days_before(selection.as_of, ONE_DAY))
 
 
 def open_horizon(config: Config, selection: Selection) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import Any
@@ -39,8 +40,8 @@ class Triage:
         self._newest_of_this_meaning = max(alike, default=date.max)
         self._watched = {day: run for day, run in stored.items() if selection.as_of and window.holds(day)}
         self._unfinished = inputs.label_files.unfinished | inputs.score_files.unfinished
-        self._problems: dict[str, set[date]] = {}
-        self._warnings: dict[str, set[date]] = {}
+        # The dates of each message, which has {} in their place.
+        self._problems, self._warnings = defaultdict[str, set[date]](set), defaultdict[str, set[date]](set)
         self._left_alone = [day for day, run in self._watched.items() if self._is_left_alone(day, run)]
         # Their marks have changed, and their rows have not.
         self.unchanged: list[date] = []
@@ -67,7 +68,7 @@ class Triage:
         # Scoring the past with a new model would replace the very history that it is to be held against.
         is_of_another_model = _champion(run.config.get("evaluate", {})) != _champion(self._options)
         if is_of_another_model:
-            self._note(self._warnings, day, _OTHER_COLUMNS)
+            self._warnings[_OTHER_COLUMNS].add(day)
         return is_of_another_model
 
     def is_wanted(self, day: date | None, audit: Audit, fingerprint: str) -> bool:
@@ -79,15 +80,11 @@ class Triage:
         elif run and (loss := self._loss(day, run, audit)):
             scores, before = self._inputs.marks(day)["scores"], run.provenance.scores
             may_be_stale = bool(audit.rows_evaluated and scores and before and scores != before)
-            self._note(
-                self._warnings if loss.is_routine and not may_be_stale else self._problems,
-                day,
-                f"Kept what is stored for {{}}: {loss.reason}"
-                + ", although the scores' files have changed" * may_be_stale
-                + ". To replace it all the same, run with --date, or --from and --to.",
-            )
-        elif labels and (reason := labels.why_incomplete(day, self._as_of)):
-            self._note(self._problems, day, f"Held back {{}}: {reason}")
+            notes = self._warnings if loss.is_routine and not may_be_stale else self._problems
+            reason = loss.reason + ", although the scores' files have changed" * may_be_stale
+            notes[f"Kept what is stored for {{}}: {reason}. {_TO_REPLACE}"].add(day)
+        elif labels and (lacking := labels.why_incomplete(day, self._as_of)):
+            self._problems[f"Held back {{}}: {lacking}"].add(day)
         else:
             if run and labels and (labels.events_within(day) or 0) < (run.provenance.events or 0):
                 log.info("A few events of %s are gone, which is taken for a correction.", day)
@@ -104,7 +101,7 @@ class Triage:
     def refuse(self, day: date | None, problems: list[str]) -> list[str]:
         """Those that count. A stored date need not have a column that was added to the options since."""
         if day and self._had_other(_REQUIRED_COLUMNS, day):
-            self._note(self._warnings, day, _OTHER_COLUMNS)
+            self._warnings[_OTHER_COLUMNS].add(day)
             return []
         return problems
 
@@ -112,10 +109,10 @@ class Triage:
         """After an error of no one date, lest an old date stop the new ones. False if none is left."""
         read = [day for day in self._watched if day not in self._left_alone]
         older = [day for day in read if self._had_other((*_REQUIRED_COLUMNS, "slices"), day)]
-        for day in older:
-            self._note(self._warnings, day, _OTHER_COLUMNS)
-        for day in [] if older else read:
-            self._note(self._problems, day, f"Could not look for changes to {{}}: {error}")
+        if older:
+            self._warnings[_OTHER_COLUMNS].update(older)
+        elif read:
+            self._problems[f"Could not look for changes to {{}}: {error}"].update(read)
         self._left_alone += older or read
         return bool(read)
 
@@ -126,10 +123,8 @@ class Triage:
         return any(theirs.get(key) != self._options.get(key) for key in options)
 
     def is_held(self, day: date) -> bool:
-        noted = (days for notes in (self._problems, self._warnings) for days in notes.values())
-        return any(day in days for days in (*noted, self.unchanged)) or any(
-            span.holds(day) for span in self._unfinished
-        )
+        noted = (*self._problems.values(), *self._warnings.values(), self.unchanged)
+        return any(day in days for days in noted) or any(span.holds(day) for span in self._unfinished)
 
     def report(self, result: Result | None) -> list[str]:
         """Logs the warnings, and returns the problems."""
@@ -145,11 +140,8 @@ class Triage:
             for span, folder in sorted(self._unfinished.items())
         ]
 
-    @staticmethod
-    def _note(notes: dict[str, set[date]], day: date, message: str) -> None:
-        notes.setdefault(message, set()).add(day)
 
-
+_TO_REPLACE = "To replace it all the same, run with --date, or --from and --to."
 _OTHER_COLUMNS = (
     "Kept what is stored for {}, whose rows or labels may have changed: it was evaluated with other "
     "columns. To redo it, run with those and --from and --to."

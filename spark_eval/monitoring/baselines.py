@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from difflib import SequenceMatcher
+from functools import cache
 from statistics import fmean
 
 from spark_eval.metrics.catalog import METRICS
@@ -34,38 +35,34 @@ class Baselines:
                 by_date.setdefault(figure.eval_date, {})[figure.setting] = figure.value
         self._dates = sorted(self._models)
         self._first = {model: day for day in reversed(self._dates) for model in self._models[day]}
-        self._lines: dict[tuple[Model, date], tuple[Model, ...]] = {}
         self._forerunners = {model: self._possible_forerunners(model) for model in self._first}
-        self._walked: dict[object, dict[date, float | None]] = {}
+        # Many figures share these.
+        self._line_of, self._baselines_of = cache(self._line), cache(self._baselines)
 
     def of(self, figure: Figure) -> float | None:
         own = self._values.get((figure.model, figure.series), {}).get(figure.eval_date)
         if not own:
             return None
         is_sole = _sole_threshold(own) == [figure.setting]
-        key = self._line(figure.model, figure.eval_date), figure.series, figure.setting, is_sole
-        if key not in self._walked:
-            self._walked[key] = self._walk(self._history(*key))
-        return self._walked[key].get(figure.eval_date)
+        line = self._line_of(figure.model, figure.eval_date)
+        return self._baselines_of(line, figure.series, figure.setting, is_sole).get(figure.eval_date)
 
     def _line(self, model: Model, day: date) -> tuple[Model, ...]:
         """The model, the one that it follows, and so on."""
-        if (model, day) not in self._lines:
-            line = [model]
-            while followed := self._followed(line[-1], day):
-                line += followed
-            self._lines[model, day] = tuple(line)
-        return self._lines[model, day]
+        line = [model]
+        while followed := self._followed(line[-1], day):
+            line.append(followed[0])
+        return tuple(line)
 
     def _followed(self, model: Model, day: date) -> list[Model]:
-        """At most one."""
+        """The likeliest first."""
         first = self._first[model]
         position = bisect_left(self._dates, first)
         if position and self._champions.get(first) == model:
             before = self._dates[position - 1]
             if self._champions.get(before) in self._models[before]:
                 return [self._champions[before]]
-        return [one for one in self._forerunners[model] if one not in self._models[day]][:1]
+        return [one for one in self._forerunners[model] if one not in self._models[day]]
 
     def _possible_forerunners(self, model: Model) -> list[Model]:
         """Those of the window before its first date, the likeliest first: eu_v2 follows eu_v1, not us_v1."""
@@ -79,7 +76,7 @@ class Baselines:
 
         return sorted(last_seen, key=likeness, reverse=True)
 
-    def _history(
+    def _baselines(
         self, line: Sequence[Model], series: object, threshold: float | None, is_sole: bool
     ) -> dict[date, float | None]:
         history: dict[date, float | None] = {}
@@ -91,7 +88,7 @@ class Baselines:
                 if kept and (day < handed_over or model == line[0]):
                     history[day] = values[kept[0]]
             handed_over = self._first[model]
-        return dict(sorted(history.items()))
+        return self._walk(dict(sorted(history.items())))
 
     def _walk(self, history: Mapping[date, float | None]) -> dict[date, float | None]:
         window, values = self._check.window, list(history.values())

@@ -1,61 +1,47 @@
 """Judge the `[[checks]]` against the metrics of each evaluated date."""
 
-import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
-from functools import reduce
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_eval.monitoring.baselines import Baselines
 from spark_eval.monitoring.figures import Figure, Slice, breaks
 from spark_eval.monitoring.settings import EVERY_MODEL, Check
 from spark_eval.options import Options
+from spark_eval.predictions.classes import label_keys
 from spark_eval.tables import WHOLE_TABLE
 from spark_eval.text.labels import LabelKeys
 
 Outcome = dict[str, Any]
 
 
-class History(NamedTuple):
-    """What is stored: the complete dates, and their metrics."""
-
-    dates: Sequence[date]
-    read_metrics: Callable[[], DataFrame] | None
-    champions: Mapping[date, str] = {}  # the first score column of each
-
-
 def run_checks(
     checks: Sequence[Check],
     options: Options,
-    metrics: DataFrame | None,
+    metrics: Iterable[DataFrame],
     dates: Sequence[date],
-    champion: str,
-    history: History,
-    again: Sequence[date] = (),
+    champions: Mapping[date, str],
 ) -> list[Outcome]:
-    """The rows of `checks`: for `dates`, which `metrics` holds, and for the stored dates `again`."""
-    if not checks:
-        return []
-    concerning, judged = _concerning(checks, "rows"), sorted({*dates, *again})
-    figures = [] if metrics is None else _collect(metrics, concerning)
-    needed = set(again)
-    if any(check.max_drop is not None for check in checks):
-        needed |= {day for day in history.dates if day < judged[-1]} - set(dates)
-    if needed and history.read_metrics:
-        figures += _collect(history.read_metrics(), F.col("eval_date").isin(sorted(needed)) & concerning)
+    """The rows of `checks` for `dates`. `champions` names each date's first model.
+
+    `metrics` hold these dates and the earlier ones of their baselines. A later frame replaces a date.
+    """
+    by_date: dict[date, list[Figure]] = {}
+    for frame in metrics if checks else ():
+        by_date |= _collect(frame, checks)
     # A `model` column has no champion: testing only one of its models would let the others pass unseen.
-    champions = {} if options.model else {**history.champions, **dict.fromkeys(dates, champion)}
-    key_of = LabelKeys([*options.classes, *options.class_scores])
-    by_date: dict[date, list[Figure]] = {day: [] for day in judged}
-    for figure in figures:
-        by_date.get(figure.eval_date, []).append(figure)
+    champions = {} if options.model else champions
+    key_of = label_keys(options)
     outcomes: list[Outcome] = []
     for check in checks:
-        baselines = None if check.max_drop is None else Baselines(check, figures, champions)
-        for day, own in by_date.items():
+        has_history = check.max_drop is not None and None not in by_date
+        baselines = Baselines(check, chain(*by_date.values()), champions) if has_history else None
+        for day in dates:
+            own = by_date.get(day, [])
             # Score columns that are named for the classes make one model, of another name.
             is_named = any(figure.model == champions.get(day) for figure in own) or not own
             model = check.model or (champions.get(day) if is_named else None) or EVERY_MODEL
@@ -64,36 +50,26 @@ def run_checks(
     return outcomes
 
 
-def _concerning(checks: Sequence[Check], *also: str) -> Column:
-    return reduce(
-        operator.or_,
-        (
-            (F.col("slice_key") == check.slice_key) & F.col("metric").isin(check.metric, *also)
-            for check in checks
-        ),
-    )
-
-
-def _collect(metrics: DataFrame, wanted: Column) -> list[Figure]:
-    return [Figure(*row) for row in metrics.where(wanted).select(*Figure._fields).collect()]
+def _collect(metrics: DataFrame, checks: Sequence[Check]) -> dict[date, list[Figure]]:
+    wanted = F.lit(False)
+    for check in checks:
+        wanted |= (F.col("slice_key") == check.slice_key) & F.col("metric").isin(check.metric, "rows")
+    by_date: dict[date, list[Figure]] = {}
+    for row in metrics.where(wanted).select(*Figure._fields).collect():
+        by_date.setdefault(row.eval_date, []).append(Figure(*row))
+    return by_date
 
 
 def _tested(
     check: Check, model: str, figures: Sequence[Figure], day: date, key_of: LabelKeys
 ) -> Iterator[tuple[Figure, float | None]]:
     """Each figure that the check tests, with its slice's rows. One that is missing comes with no value."""
-    in_scope = [
-        figure
-        for figure in figures
-        if figure.slice_key == check.slice_key
-        and model in (EVERY_MODEL, figure.model)
-        and check.slice_value in (None, figure.slice_value)
-    ]
-    sizes: dict[Slice, Figure] = {}
+    sizes: dict[Slice, float | None] = {}
     matches: dict[Slice, list[Figure]] = {}
-    for figure in in_scope:
-        if figure.metric == "rows":
-            sizes[figure.slice] = figure
+    for figure in figures:
+        is_of_slice = figure.slice_key == check.slice_key and check.slice_value in (None, figure.slice_value)
+        if is_of_slice and figure.metric == "rows" and model in (EVERY_MODEL, figure.model):
+            sizes[figure.slice] = figure.value
         if (
             figure.metric == check.metric
             and check.average in (None, figure.average)
@@ -101,16 +77,12 @@ def _tested(
             and (check.class_label is None or key_of(check.class_label) == key_of(figure.class_label))
         ):
             matches.setdefault(figure.slice, []).append(figure)
-
-    def missing(place: Slice) -> Figure:
-        return Figure(*place, check.metric, check.class_label, check.average, check.threshold, None)
-
-    for place, size in sizes.items():
-        for figure in matches.get(place) or [missing(place)]:
-            yield figure, size.value
-    slice_value = WHOLE_TABLE if check.slice_key == WHOLE_TABLE else check.slice_value
     if not sizes:
-        yield missing((day, model, check.slice_key, slice_value)), None
+        slice_value = WHOLE_TABLE if check.slice_key == WHOLE_TABLE else check.slice_value
+        sizes, matches = {(day, model, check.slice_key, slice_value): None}, {}
+    for place, rows in sizes.items():
+        missing = Figure(*place, check.metric, check.class_label, check.average, check.threshold, None)
+        yield from ((figure, rows) for figure in matches.get(place, [missing]))
 
 
 def _judged(check: Check, figure: Figure, rows: float | None, baseline: float | None) -> Iterator[Outcome]:

@@ -7,7 +7,7 @@ import pytest
 
 from spark_eval.frames import local_frame
 from spark_eval.job.config_file import build_config
-from spark_eval.monitoring.checks import History, run_checks
+from spark_eval.monitoring.checks import run_checks
 from spark_eval.tables import RESULT_TABLES, arrow_schema
 from tests.job.lake import by_date, daily_config, june, metric_by_date, ranked, stored, write_day
 
@@ -26,10 +26,8 @@ def judge(spark):
     def outcomes(check, figures, *columns, history=(), evaluate=None):
         options = {"label": "y", "slices": ["region"]} | (evaluate or {"score": ["a", "b"]})
         config = build_config({"input": {"path": "p"}, "evaluate": options, "checks": [check]}, {})
-        past = History([row["eval_date"] for row in history], lambda: frame(history))
-        found = run_checks(
-            config.checks, config.evaluate, frame([figure("rows", 100), *figures]), [june(9)], "a", past
-        )
+        metrics = [frame(history), frame([figure("rows", 100), *figures])]
+        found = run_checks(config.checks, config.evaluate, metrics, [june(9)], {june(9): "a"})
         return [tuple(row[column] for column in columns) if columns else row["status"] for row in found]
 
     return outcomes

@@ -1,5 +1,6 @@
 """`[labels]` as a table of events: a row is positive if its key has one within the horizon."""
 
+from collections.abc import Iterable
 from datetime import date, timedelta
 from functools import cached_property
 from typing import NamedTuple
@@ -9,9 +10,9 @@ from pyspark.sql import functions as F
 
 from spark_eval.digests import digest
 from spark_eval.errors import SparkEvalError, listed
+from spark_eval.predictions.audit import Audit
 from spark_eval.predictions.labels.rhythm import Gap, find_gaps, starts_after
 from spark_eval.predictions.labels.source import Labelled, LabelSource, Loss
-from spark_eval.result import Result
 from spark_eval.tables import WHOLE_TABLE
 from spark_eval.text.columns import find_column
 from spark_eval.text.dates import DATE_FORMAT_FIX, day_column
@@ -165,12 +166,12 @@ class EventTable(LabelSource):
         label = F.when(happened, positive).when(self._has_key, negative)
         return self._joined(selected, per_key, label)._replace(excluded=excluded)
 
-    def shows_a_match(self, result: Result) -> bool:
-        if any(audit.rows_excluded for audit in result.audits.values()):
+    def _shows_a_match(self, audits: Iterable[Audit], metrics: DataFrame) -> bool:
+        if any(audit.rows_excluded for audit in audits):
             return True
         positives = (F.col("metric") == "support") & (F.col("class_label") == str(self._class_names()[0]))
         whole_table = F.col("slice_key") == WHOLE_TABLE
-        return not result.metrics.where(whole_table & positives & (F.col("value") > 0)).isEmpty()
+        return not metrics.where(whole_table & positives & (F.col("value") > 0)).isEmpty()
 
     def _class_names(self) -> tuple[int, int] | tuple[str, str]:
         """An event is the positive class, whatever the configuration calls that."""

@@ -1,9 +1,12 @@
 """The keys of `[labels]` that say how its table is joined, wherever that table lies."""
 
 from collections.abc import Iterator
-from dataclasses import MISSING, dataclass
-from datetime import date, timedelta
+from dataclasses import MISSING, dataclass, replace
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
+from spark_eval.errors import SparkEvalError
+from spark_eval.options import Options
 from spark_eval.settings import boolean, calendar_day, day_count, setting, several, text
 
 
@@ -26,6 +29,22 @@ class LabelJoin:
             return None
         return timedelta((self.horizon_days or 0) + (self.delay_days or 0))
 
+    def last_due(self, timezone: str, as_of: date | None = None) -> date | None:
+        """The newest date whose horizon is closed, if there is a horizon. Only the calendar closes one."""
+        today = min(datetime.now(ZoneInfo(timezone)).date(), as_of or date.max)
+        return None if self.wait is None else days_before(today, self.wait + timedelta(1))
+
+    def applied_to(self, options: Options) -> Options:
+        """With the defaults that a join gives: the keys are the id, and events need no `label`."""
+        if self.event_date and len(options.classes or options.class_scores) > 2:
+            raise SparkEvalError(
+                "Events give two classes, happened or not, so `event_date` cannot go with more classes."
+            )
+        if not (options.label or self.event_date):
+            raise SparkEvalError("`label` is required: name the column of [labels] with the true class.")
+        label = options.label or f"{self.event_date} within the horizon"
+        return replace(options, id=options.id or self.keys, label=label)
+
     def conflicts(self) -> Iterator[str]:
         if not self.keys:
             yield "`keys` in [labels] needs at least one column."
@@ -36,3 +55,7 @@ class LabelJoin:
         for name in ("keep_prior_events", "complete_through"):
             if getattr(self, name) and not self.event_date:
                 yield f"`{name}` needs `event_date`."
+
+
+def days_before(day: date, span: timedelta) -> date:
+    return day - min(span, day - date.min)

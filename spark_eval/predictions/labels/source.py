@@ -5,7 +5,7 @@ The other table is first reduced to one row per key, so that repeats in it can n
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import reduce
@@ -17,10 +17,10 @@ from pyspark.sql import functions as F
 
 from spark_eval.errors import Problems, SparkEvalError, listed
 from spark_eval.options import Options
+from spark_eval.predictions.audit import Audit
 from spark_eval.predictions.indexes import index_names
 from spark_eval.predictions.labels.keys import key_pair
 from spark_eval.predictions.labels.settings import LabelJoin
-from spark_eval.result import Result
 from spark_eval.text.columns import find_column, folded
 
 _KEYS_PRESENT = "keys of [labels]"
@@ -69,8 +69,8 @@ class LabelSource(ABC):
     def attach(self, selected: DataFrame, day: Column) -> Labelled: ...
 
     @abstractmethod
-    def shows_a_match(self, result: Result) -> bool:
-        """Whether the result proves that some key matched, which spares `require_a_match` its pass."""
+    def _shows_a_match(self, audits: Iterable[Audit], metrics: DataFrame) -> bool:
+        """Whether an evaluation proves that some key matched, which spares a pass."""
 
     def stand_in(self) -> Column:
         """A constant of the label's type."""
@@ -91,8 +91,12 @@ class LabelSource(ABC):
         """If too few of the day's `stored` events are left for a correction to explain it."""
         return None
 
-    def require_a_match(self, candidates: Sequence[DataFrame]) -> None:
+    def require_a_match(
+        self, audits: Iterable[Audit], metrics: DataFrame, candidates: Sequence[DataFrame]
+    ) -> None:
         """Refuse keys that never meet. `candidates` are ever wider parts of the scored table."""
+        if self._shows_a_match(audits, metrics):
+            return
         keys = self.table.select(*self._keys)
         if all(scores.join(keys, self._matches, "left_semi").isEmpty() for scores in candidates):
             ours, theirs = (self._some_keys(frame) for frame in (candidates[0], self.table))

@@ -1,5 +1,6 @@
 """`[labels]` as a table with the label of each key."""
 
+from collections.abc import Iterable
 from datetime import date
 
 from pyspark.sql import Column, DataFrame
@@ -7,10 +8,10 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import AtomicType, FractionalType, StringType
 
 from spark_eval.errors import SparkEvalError, listed
+from spark_eval.predictions.audit import Audit
 from spark_eval.predictions.census import SPELLINGS_PER_CLASS
 from spark_eval.predictions.classes import label_keys
 from spark_eval.predictions.labels.source import Labelled, LabelSource
-from spark_eval.result import Result
 from spark_eval.text.columns import find_column
 
 
@@ -81,5 +82,5 @@ class LabelTable(LabelSource):
         chosen = F.coalesce(F.min(F.when(self._label.isNotNull(), written)), F.min(written))
         return self._joined(selected, self._per_key(label=chosen), label)
 
-    def shows_a_match(self, result: Result) -> bool:
-        return any(audit.rows_evaluated for audit in result.audits.values())
+    def _shows_a_match(self, audits: Iterable[Audit], metrics: DataFrame) -> bool:
+        return any(audit.rows_evaluated for audit in audits)
