@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from threading import Lock
 
 from pyspark.sql import SparkSession
@@ -10,6 +11,7 @@ from pyspark.sql import SparkSession
 _lock = Lock()
 _holders = Counter[tuple[int, str]]()
 _originals: dict[tuple[int, str], str | None] = {}
+_required = ContextVar[ExitStack]("restoring_settings")
 
 
 @contextmanager
@@ -39,3 +41,16 @@ def own_setting(spark: SparkSession, key: str) -> str | None:
     """The user's value, even while another thread has borrowed the setting."""
     with _lock:
         return _originals.get((id(spark), key), spark.conf.get(key, None))
+
+
+@contextmanager
+def restoring_settings() -> Iterator[None]:
+    """Wrap all work on a source in this, and the user gets their session back as it was."""
+    with ExitStack() as stack:
+        stack.callback(_required.reset, _required.set(stack))
+        yield
+
+
+def require_setting(spark: SparkSession, key: str, value: str) -> None:
+    """Borrow it until `restoring_settings` ends: a source needs it for as long as its rows are read."""
+    _required.get().enter_context(borrowed(spark, key, value))

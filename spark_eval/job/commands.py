@@ -44,8 +44,8 @@ def run(config: Config, selection: Selection, files: Files, console: Console, *,
     files.require_libraries()
     with session_for(config.sources, config.output, console) as spark:
         from spark_eval.job.run import Run
-        from spark_eval.lake.read.source import explain_read_errors
         from spark_eval.lake.store import Store
+        from spark_eval.read_errors import explain_read_errors
         from spark_eval.report.terminal import progress
 
         store = Store(spark, config.output) if config.output else None

@@ -14,6 +14,7 @@ from spark_eval.job.config import Config, Labels
 from spark_eval.job.schedule import Window
 from spark_eval.job.selection import Selection
 from spark_eval.lake.read.inventory import DatedFiles, Inventory, Span
+from spark_eval.lake.read.probe import Probe
 from spark_eval.lake.read.source import read_source
 from spark_eval.lake.secrets import safe_source
 from spark_eval.predictions.labels.settings import days_before
@@ -47,15 +48,17 @@ def open_inputs(
     scores = table = labels = label_inventory = None
     # Only --as-of compares marks, and it needs a date column.
     marked = bool(config.output and options.date) and not last_step
-    inventory = Inventory(spark, config.input, options.date, marked=marked)
+    probe = Probe(spark, config.input)
+    inventory = Inventory(probe, options.date, marked=marked)
     with problems.caught():
-        scores = _read_scores(spark, config)
+        scores = _read_scores(probe, config)
     if config.labels:
         # Events are marked by their rows, which are counted by day anyway.
         is_marked = marked and not config.labels.event_date
-        label_inventory = Inventory(spark, config.labels, _their_date(config), marked=is_marked)
+        probe = Probe(spark, config.labels)
+        label_inventory = Inventory(probe, _their_date(config), marked=is_marked)
         with problems.caught():
-            table = _read_labels(spark, config.labels, str(options.label))
+            table = _read_labels(probe, config.labels, str(options.label))
     if scores is None:
         problems.raise_any()
     assert scores is not None
@@ -117,21 +120,22 @@ def _reading(config: Config) -> object:
     return sources, joining, options.date, options.date_format, options.timezone, options.classes
 
 
-def _read_scores(spark: SparkSession, config: Config) -> DataFrame:
+def _read_scores(probe: Probe, config: Config) -> DataFrame:
     options = config.evaluate
     keys = config.labels.keys if config.labels else ()
     columns = own_columns(options) if config.labels else options.columns
     sliced = [column for key in options.slices for column in key]
     classes = (options.label, options.prediction)
     return read_source(
-        spark,
+        probe.spark,
         config.input,
         list(dict.fromkeys([*columns, *keys])),
         text_columns=[name for name in (*sliced, *options.id, *keys, options.model, *classes) if name],
         expressions=list(options.money_expressions.values()),
+        probe=probe,
     )
 
 
-def _read_labels(spark: SparkSession, labels: Labels, label: str) -> DataFrame:
+def _read_labels(probe: Probe, labels: Labels, label: str) -> DataFrame:
     columns = [*labels.keys, labels.event_date or label]
-    return read_source(spark, labels, columns, text_columns=columns)
+    return read_source(probe.spark, labels, columns, text_columns=columns, probe=probe)

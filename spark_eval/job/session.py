@@ -11,9 +11,9 @@ from pyspark.errors import PySparkRuntimeError
 from pyspark.sql import SparkSession
 from pyspark.sql.utils import is_remote
 
+from spark_eval.borrowing import restoring_settings
 from spark_eval.job.console import Console
 from spark_eval.lake.packages import session_settings
-from spark_eval.lake.read.settings import restoring_settings
 
 # A socket's whole path may have 104 bytes, and Spark adds a name of 43 to this folder.
 _LONGEST_SOCKET_FOLDER = 60
@@ -35,7 +35,7 @@ def spark_session(
         else:
             spark, ours = _new_session(console, formats, uses_catalog), True
     try:
-        with _without_error_dumps(), restoring_settings(spark):
+        with _without_error_dumps(), restoring_settings():
             yield spark
     finally:
         if ours:

@@ -2,8 +2,16 @@ from contextlib import contextmanager
 
 import pytest
 
+from spark_eval.borrowing import restoring_settings
 from spark_eval.lake.locations import Source
-from spark_eval.lake.read.source import explain_read_errors, read_source
+from spark_eval.lake.read.source import read_source
+from spark_eval.read_errors import explain_read_errors
+
+
+@pytest.fixture(autouse=True)
+def _own_settings():
+    with restoring_settings():
+        yield
 
 
 @pytest.fixture
@@ -40,7 +48,8 @@ def session_setting(spark):
         before = spark.conf.get(key)
         spark.conf.set(key, value)
         try:
-            yield
+            with restoring_settings():
+                yield
         finally:
             spark.conf.set(key, before)
 

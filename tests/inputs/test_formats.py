@@ -10,7 +10,8 @@ import pytest
 
 from spark_eval import SparkEvalError
 from spark_eval.lake.locations import Source
-from spark_eval.lake.read.source import explain_read_errors, read_source
+from spark_eval.lake.read.source import read_source
+from spark_eval.read_errors import explain_read_errors
 
 RECORDS = [{"id": "007", "y": 1, "s": 0.9}, {"id": "NA", "y": 0, "s": 0.2}]
 ROWS = [("007", 1, 0.9), ("NA", 0, 0.2)]

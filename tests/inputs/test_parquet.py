@@ -12,21 +12,15 @@ import pyarrow.parquet as pq
 import pytest
 
 from spark_eval import SparkEvalError
+from spark_eval.borrowing import restoring_settings
 from spark_eval.lake.locations import Source
-from spark_eval.lake.read.footers import by_write
-from spark_eval.lake.read.settings import restoring_settings
+from spark_eval.lake.read.parquet import by_write
 from spark_eval.lake.read.source import read_source
 from spark_eval.text.dates import day_column
 
 VECTORIZED = "spark.sql.parquet.enableVectorizedReader"
 HALVES = pa.array(np.array([0.75, 0.125], "float16"))
 LATE = pd.to_datetime(["2027-01-31 23:59:59.999999999", "1969-12-31 23:59:59.999999999"])
-
-
-@pytest.fixture(autouse=True)
-def _own_settings(spark):
-    with restoring_settings(spark):
-        yield
 
 
 @pytest.fixture
@@ -68,7 +62,7 @@ def test_what_pandas_and_pyarrow_write(spark, write, read):
         ("y", "b", 0, 0, None, 2, None, None),
     ]
     assert spark.conf.get(VECTORIZED) == "true"
-    with restoring_settings(spark):
+    with restoring_settings():
         select = ["id", "half", "halves", "scores.p", "clock", "uuid"]
         assert read(path, select, select=select) == [
             ("x", 0.75, [0.75], 0.75, 1_000_000, UUID(int=1).bytes),

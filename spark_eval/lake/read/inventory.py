@@ -1,23 +1,22 @@
 """Which files hold each date of a source, so that a change shows without reading a row."""
 
+import logging
 import re
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
-from urllib.parse import unquote
 
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructField, TimestampType
 
 from spark_eval.digests import digest
+from spark_eval.errors import first_line
 from spark_eval.frames import local_frame
-from spark_eval.lake.globs import listing, literal
-from spark_eval.lake.locations import Source
-from spark_eval.lake.read.listing import path_of
-from spark_eval.lake.read.table_logs import DELTA, PLAIN_FILES, File, read_log
+from spark_eval.lake.read.probe import Probe
+from spark_eval.lake.read.table_logs import File, iceberg_files, last_change_within_files
 from spark_eval.lake.read.unfinished import unfinished_folders
 from spark_eval.text.columns import folded, quoted
 from spark_eval.text.partitions import partition_of
@@ -49,40 +48,52 @@ class DatedFiles(NamedTuple):
 class Inventory:
     """Make it before the source is opened: it must never describe newer rows than those that are read."""
 
-    def __init__(self, spark: SparkSession, source: Source, date_column: str | None, *, marked: bool) -> None:
-        self._spark, self._source, self._marked = spark, source, marked
+    def __init__(self, probe: Probe, date_column: str | None, *, marked: bool) -> None:
+        self._probe, self._marked = probe, marked
         self._date_column = folded(date_column or "")
         self._opened_at = time.time()
-        self._log = read_log(spark, source, date_column, in_full=marked)
+        self._are_plain = False
+        self._delta_version: str | None = None
+        self._iceberg_files: Sequence[File] = ()
+        spark, source = probe.spark, probe.source
+        try:
+            if source.table:
+                # A long-lived session remembers a table's files. This also proves that the text is a name.
+                spark.catalog.refreshTable(source.table)
+            self._are_plain, kind = probe.is_plain_files, (probe.format or "").lower()
+            if marked and kind == "delta":
+                self._delta_version = last_change_within_files(spark, source)
+            # Options can choose a branch or a snapshot.
+            if marked and kind == "iceberg" and not source.options:
+                self._iceberg_files = list(iceberg_files(spark, source, date_column))
+        except Exception as error:
+            # Opening the source says what is wrong with it. If nothing is, its rows are compared instead.
+            logging.getLogger("spark_eval").debug("A source's files cannot be listed: %s", first_line(error))
 
     def by_date(
         self, frame: DataFrame, day: Column, wanted: Column, is_wanted: Callable[[date], bool]
     ) -> DatedFiles:
         """`wanted` and `is_wanted` choose the same days. The files of the others are left out."""
         field = next((one for one in frame.schema if folded(one.name) == self._date_column), None)
-        files: Sequence[File] = self._log.files
-        are_plain = self._log.kind == PLAIN_FILES
-        if are_plain or (self._log.kind == DELTA and self._marked):
+        files, are_plain = self._iceberg_files, self._are_plain
+        if are_plain or self._delta_version is not None:
             # Delta would also skip files by their statistics, and a day's mark would depend on `wanted`.
             files = list(map(File, (frame.where(wanted) if field and are_plain else frame).inputFiles()))
         uris = {
             span: group for span, group in self._by_span(files, field, day).items() if _meets(span, is_wanted)
         }
-        unfinished = unfinished_folders(frame, self._source, self._date_column, uris) if are_plain else {}
-        if not self._marked or _LOOKS_ELSEWHERE.search(self._source.where or ""):
+        columns = set(map(folded, frame.columns))
+        unfinished = unfinished_folders(self._probe, columns, self._date_column, uris) if are_plain else {}
+        if not self._marked or _LOOKS_ELSEWHERE.search(self._probe.source.where or ""):
             return DatedFiles({}, unfinished)
-        # A table's log never uses a name twice.
-        states = self._states(uri for group in uris.values() for uri in group) if are_plain else None
+        states = self._states([uri for group in uris.values() for uri in group])
         marks: dict[Span, str | None] = {}
         for span, group in uris.items():
-            found = {
-                uri: states.get(path_of(uri), "empty") if states is not None else "" for uri in sorted(group)
-            }
+            found = {uri: states.get(uri, "empty") for uri in sorted(group)}
             # Spark lists no empty file, nor the folder that a Hive SerDe table gives as its file.
             is_known = None not in found.values() and set(found.values()) != {"empty"}
-            marks[span] = (
-                digest([frame.schema.simpleString(), self._log.version, found]) if is_known else None
-            )
+            witnesses = [frame.schema.simpleString(), self._delta_version or "", found]
+            marks[span] = digest(witnesses) if is_known else None
         return DatedFiles(marks, unfinished)
 
     def _by_span(
@@ -106,28 +117,21 @@ class Inventory:
         return spans
 
     def _days_of(self, texts: list[str], field: StructField, day: Column) -> dict[str, date]:
-        values = local_frame(self._spark, pa.table({"text": texts}), {"text": "string"})
+        values = local_frame(self._probe.spark, pa.table({"text": texts}), {"text": "string"})
         typed = F.expr(f"try_cast(text AS {field.dataType.simpleString()})").alias(field.name)
         written = f"{field.name} as written"
         rows = values.select(F.col("text").alias(written), typed).select(quoted(written), day).collect()
         return {text: found for text, found in rows if found}
 
-    def _states(self, uris: Iterable[str]) -> dict[str, str | None]:
-        """By path, what changes when a file is written again under its name."""
-        places = {literal(unquote(uri.rpartition("/")[0] if partition_of(uri) else uri)) for uri in uris}
-        if not places:
-            return {}
-        reader = self._spark.read.options(**self._source.options).option("recursiveFileLookup", True)
-        with listing(self._spark):
-            found = reader.load(sorted(places), "binaryFile")
-            rows = found.select("_metadata.file_path", "length", F.unix_millis("modificationTime")).coalesce(
-                8
-            )
-            # A file that was written since the source was opened may be read as it was before.
-            return {
-                path_of(uri): f"{size} {written}" if written <= self._opened_at * 1000 else None
-                for uri, size, written in rows.collect()
-            }
+    def _states(self, uris: list[str]) -> dict[str, str | None]:
+        """What changes when a file is written again under its name."""
+        if not self._are_plain:
+            return dict.fromkeys(uris, "")  # A table's log never uses a name twice.
+        # A file that was written since the source was opened may be read as it was before.
+        return {
+            uri: f"{size} {written}" if written <= self._opened_at * 1000 else None
+            for uri, (size, written) in self._probe.system.statuses(uris).items()
+        }
 
 
 def _meets(span: Span, is_wanted: Callable[[date], bool]) -> bool:

@@ -16,10 +16,11 @@ _QUOTED = r'"(?:[^"\\]++|\\.)*+"'
 
 
 def read_json(listing: Listing, columns: Sequence[str], partitions: list[T.StructField]) -> DataFrame:
-    starts = [head.content.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] for head in listing.heads(listing.files, 64)]
+    heads = listing.system.heads(listing.files, 64)
+    starts = {head.content.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] for head in heads}
     # With multiLine, Spark would read only the first line of JSON Lines.
-    options = {key.lower(): value.lower() for key, value in listing.options.items()}
-    is_whole = set(starts) - {b""} == {b"["} or options.get("multiline") == "true"
+    options = {key.lower(): value.lower() for key, value in listing.system.options.items()}
+    is_whole = starts - {b""} == {b"["} or options.get("multiline") == "true"
     _refuse_joined_values(listing, is_whole=is_whole)
     frame = listing.load_with(partitions, "json", mode="FAILFAST", multiLine=is_whole)
     stored = [field for field in frame.schema if field.name not in listing.partition_keys]

@@ -2,26 +2,27 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import reduce
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from spark_eval.borrowing import require_setting
 from spark_eval.errors import listed
-from spark_eval.lake.read.footers import by_write, read_footers
 from spark_eval.lake.read.listing import Listing, refuse_empty_files
 from spark_eval.lake.read.parquet_types import reading_of
-from spark_eval.lake.read.settings import require_setting
 from spark_eval.read_errors import refusal, shown
 from spark_eval.text.columns import folded, quoted
 
 _SPARKS_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
+_WRITE_ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
+_TAIL_BYTES = (4 << 10, 256 << 10, 64 << 20)
 _NUMBER_TYPE = re.compile(r"\b(?:(?:tiny|small|big)?int|float|double|decimal\(\d+,\d+\))(?![\w:])")
 
 
@@ -35,7 +36,7 @@ class _Columns:
         self.fields = [T.StructField(name, reading.stored) for name, reading in self.readings.items()]
         is_plain = not any(reading.decode or reading.settings for reading in self.readings.values())
         note = (footer.metadata or {}).get(_SPARKS_SCHEMA)
-        self.is_left_to_spark = is_plain and not note
+        self.may_be_left_to_spark = is_plain and not note
         with suppress(KeyError, ValueError, ImportError):
             # Spark notes vectors and class names here. pyarrow keeps the note, even as it changes columns.
             noted = T.StructType.fromJson(json.loads(note or ""))
@@ -50,61 +51,72 @@ class _Columns:
         )
 
 
-@dataclass
-class _Group:
-    """Files that store the columns in use alike."""
-
-    columns: _Columns  # of the last file
-    files: list[str] = field(default_factory=list)
-
-
 def read_parquet(listing: Listing, names: Collection[str], partitions: list[T.StructField]) -> DataFrame:
     """`names` are the folded names of the columns in use."""
     names = set(names) - {folded(one.name) for one in partitions}
-    groups, is_left_to_spark = _group_files(listing, names)
-    if is_left_to_spark and len(groups) <= 1:
-        return listing.load_with(partitions, "parquet")
-    frames = [_load(listing, group, partitions) for group in groups]
-    return frames[0] if len(frames) == 1 else _united(groups, frames, names, partitions)
-
-
-def _group_files(listing: Listing, names: Collection[str]) -> tuple[list[_Group], bool]:
-    """The groups in the order of their last files, and whether Spark knows the types of all files."""
     writes = by_write(listing.files)
-    with ThreadPoolExecutor(1) as beside:
-        reading = beside.submit(read_footers, listing, [files[0] for files in writes])
-        # A file with a footer is not empty.
-        if len(writes) < len(listing.files) or len(reading.result()) < len(writes):
-            refuse_empty_files(listing.files, listing.everything)
-        footers = reading.result()
-    seen: dict[object, _Columns] = {}
-    groups: dict[object, _Group] = {}
-    unknown = []
+    found = _read_footers(listing, [files[0] for files in writes], names)
+    # A file with a footer is not empty.
+    if len(found) < len(listing.files):
+        refuse_empty_files(listing.system, listing.files, listing.everything)
+    # The files that store the columns in use alike, in the order of the last of each.
+    groups: dict[object, tuple[_Columns, list[str]]] = {}
     for files in writes:
-        if (footer := footers.get(files[0])) is None:
-            unknown += files
-            continue
-        layout = repr(footer.schema).partition("\n")[2], (footer.metadata or {}).get(_SPARKS_SCHEMA)
-        if layout not in seen:
-            seen[layout] = _Columns(footer, names)
-        columns = seen[layout]
-        group = groups.pop(columns.key, None) or _Group(columns)
-        group.columns = columns
-        group.files += files
-        groups[columns.key] = group
-    ordered = list(groups.values())
-    if ordered:
-        ordered[-1].files += unknown
-    return ordered, all(columns.is_left_to_spark for columns in seen.values())
+        if columns := found.get(files[0]):
+            _, alike = groups.pop(columns.key, (columns, []))
+            alike += files
+            groups[columns.key] = columns, alike
+    if len(groups) <= 1 and _is_left_to_spark(set(found.values())):
+        return listing.load_with(partitions, "parquet")
+    _, newest = next(reversed(groups.values()))
+    newest += [file for files in writes if files[0] not in found for file in files]
+    frames = {shown(files[0]): _load(listing, own, files, partitions) for own, files in groups.values()}
+    return _united(frames, names, partitions) if len(frames) > 1 else frames.popitem()[1]
 
 
-def _load(listing: Listing, group: _Group, partitions: list[T.StructField]) -> DataFrame:
-    readings, keys = group.columns.readings, {folded(one.name) for one in partitions}
-    fields = [one for one in group.columns.fields if folded(one.name) not in keys]
-    for name in group.columns.used:
+def by_write(files: list[str]) -> list[list[str]]:
+    """Spark and pyarrow put one id in the names of the files that they write together, with one schema."""
+    writes = defaultdict(list)
+    for file in files:
+        folder, _, name = file.rpartition("/")
+        found = _WRITE_ID.search(name)
+        writes[folder, found[0] if found else name].append(file)
+    return list(writes.values())
+
+
+def _read_footers(listing: Listing, files: list[str], names: Collection[str]) -> dict[str, _Columns]:
+    """A file whose footer cannot be read is left out. Spark's scan reports it, if the run needs the file."""
+    found: dict[str, _Columns] = {}
+    seen: dict[object, _Columns] = {}
+    for length in _TAIL_BYTES:
+        tails, files = listing.system.tails(files, length) if files else {}, []
+        for file, tail in tails.items():
+            try:
+                footer = pq.read_metadata(pa.BufferReader(tail))
+            except (pa.ArrowException, OSError):
+                if len(tail) == length and tail.endswith(b"PAR1"):
+                    files.append(file)
+                continue
+            layout = repr(footer.schema).partition("\n")[2], (footer.metadata or {}).get(_SPARKS_SCHEMA)
+            found[file] = seen[layout] = seen.get(layout) or _Columns(footer, names)
+    return found
+
+
+def _is_left_to_spark(found: Collection[_Columns]) -> bool:
+    """Spark takes a job to find the types, but it knows more about bytes: they may be an enum, or text."""
+    has_bytes = any("binary" in one.simpleString() for columns in found for one in columns.fields)
+    return (has_bytes or not found) and all(columns.may_be_left_to_spark for columns in found)
+
+
+def _load(
+    listing: Listing, columns: _Columns, files: list[str], partitions: list[T.StructField]
+) -> DataFrame:
+    readings, keys = columns.readings, {folded(one.name) for one in partitions}
+    fields = [one for one in columns.fields if folded(one.name) not in keys]
+    for name in columns.used:
         for key, value in readings[name].settings:
-            require_setting(listing.spark, key, value)
-    frame = listing.load("parquet", group.files, T.StructType([*fields, *partitions]))
+            require_setting(listing.system.spark, key, value)
+    frame = listing.load("parquet", files, T.StructType([*fields, *partitions]))
     decoded = {
         one.name: decode(F.col(quoted(one.name))) for one in fields if (decode := readings[one.name].decode)
     }
@@ -112,24 +124,21 @@ def _load(listing: Listing, group: _Group, partitions: list[T.StructField]) -> D
 
 
 def _united(
-    groups: list[_Group], frames: list[DataFrame], names: Collection[str], partitions: list[T.StructField]
+    frames: dict[str, DataFrame], names: Collection[str], partitions: list[T.StructField]
 ) -> DataFrame:
     """A file that does not fit the newest ones stops the run when its rows are read, and no sooner."""
     expected: dict[str, tuple[str, T.StructField, str]] = {}
-    for group, frame in zip(groups, frames, strict=True):
+    for file, frame in frames.items():
         for top in frame.schema:
             for path, kind in _paths(top):
                 if path in names and (path not in expected or kind != "void"):
-                    expected[path] = kind, top, shown(group.files[0])
+                    expected[path] = kind, top, file
     keys = [F.col(quoted(one.name)) for one in partitions]
-    parts = [
-        frame.select(*_fitted(frame, shown(group.files[0]), expected), *keys)
-        for group, frame in zip(groups, frames, strict=True)
-    ]
+    parts = [frame.select(*_fitted(frame, file, expected), *keys) for file, frame in frames.items()]
     # The other columns are there only for their names, which a message may suggest.
-    taken = set(map(folded, parts[-1].columns))
-    idle = {name: F.col(quoted(name)) for name in frames[-1].columns if folded(name) not in taken}
-    parts.append(frames[-1].select(*keys, *idle.values()).limit(0))
+    newest, taken = next(reversed(frames.values())), set(map(folded, parts[-1].columns))
+    idle = [quoted(name) for name in newest.columns if folded(name) not in taken]
+    parts.append(newest.select(*keys, *map(F.col, idle)).limit(0))
     return reduce(lambda one, other: one.unionByName(other, allowMissingColumns=True), parts)
 
 

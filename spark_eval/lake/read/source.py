@@ -7,14 +7,16 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 
-from spark_eval.errors import SparkEvalError, first_line
+from spark_eval.borrowing import own_setting, require_setting
+from spark_eval.errors import SparkEvalError, error_classes, first_line
 from spark_eval.lake.locations import Source
 from spark_eval.lake.read.csv.files import read_csv
-from spark_eval.lake.read.formats import FILE_FORMATS, format_of_files, refuse_files_of_a_table, table_format
+from spark_eval.lake.read.file_system import as_pattern
+from spark_eval.lake.read.formats import format_of_files, refuse_files_of_a_table
 from spark_eval.lake.read.json import read_json
-from spark_eval.lake.read.listing import Listing, files_below, list_files, refuse_empty_files_of_table
+from spark_eval.lake.read.listing import Listing, files_below, list_files, refuse_empty_files
 from spark_eval.lake.read.parquet import read_parquet
-from spark_eval.lake.read.settings import require_setting
+from spark_eval.lake.read.probe import Probe
 from spark_eval.lake.read.sql import Uses
 from spark_eval.lake.read.types import filter_rows, with_real_types
 from spark_eval.lake.secrets import redact
@@ -22,13 +24,7 @@ from spark_eval.read_errors import explain_read_errors, shown
 from spark_eval.text.columns import folded
 from spark_eval.text.partitions import partition_values
 
-__all__ = ["explain_read_errors", "read_source"]
-
 _SKIPPING = ("ignoreCorruptFiles", "ignoreMissingFiles")
-_DEFAULTS = {
-    "timeZone": "UTC",  # of timestamps in partition folders' names
-    "parquet.page.verify-checksum.enabled": "true",
-}
 # Partition values that are spelt the same after Spark has given them a type.
 _LOSSLESS = re.compile(r"0|-?[1-9]\d{0,17}|\d{4}-\d\d-\d\d")
 
@@ -40,9 +36,11 @@ def read_source(
     *,
     expressions: Sequence[str] = (),
     text_columns: Sequence[str] = (),
+    probe: Probe | None = None,
 ) -> DataFrame:
-    """The rows of `source` that pass its `where`. Run actions on them inside `explain_read_errors`.
+    """The rows of `source` that pass its `where`.
 
+    Call it inside `restoring_settings`, and run actions on the rows inside `explain_read_errors`.
     `columns` are the configured names, which identify a CSV file's header. `expressions` is the SQL
     that will run on the result. `text_columns` keep their spelling, so that 007 does not become 7.
     """
@@ -52,7 +50,7 @@ def read_source(
     name = redact(source.path or source.table or f"the {source.format} source", [source])
     try:
         with explain_read_errors(name):
-            frame, untyped = _open(spark, source, columns, Uses(sql).names, keep_text)
+            frame, untyped = _open(probe or Probe(spark, source), columns, Uses(sql).names, keep_text)
             _ = frame.schema  # Spark Connect does not look until it is asked
     except Exception as error:
         explanation = _not_opened(error, name)
@@ -76,31 +74,28 @@ def _forbid_skipping(spark: SparkSession, source: Source) -> None:
                 f"`{setting}` would leave rows out of the figures unseen. Remove it from `options`."
             )
         # Catalog tables heed the session alone, not the reader's options.
-        if spark.conf.get(f"spark.sql.files.{setting}", "false") != "false":
+        if own_setting(spark, f"spark.sql.files.{setting}") not in (None, "false"):
             require_setting(spark, f"spark.sql.files.{setting}", "false")
 
 
 def _open(
-    spark: SparkSession, source: Source, columns: Sequence[str], mentioned: set[str], keep_text: set[str]
+    probe: Probe, columns: Sequence[str], mentioned: set[str], keep_text: set[str]
 ) -> tuple[DataFrame, list[str]]:
     """The frame, and those of its columns that are text only because their type is not known."""
+    source, system = probe.source, probe.system
     if source.table:
-        frame = spark.read.options(**source.options).table(source.table)
-        refuse_empty_files_of_table(frame, source.table)
+        frame = probe.spark.read.options(**source.options).table(source.table)
+        _refuse_empty_files_of_table(probe, frame)
         return frame, []
-    kind = source.format and FILE_FORMATS.get(source.format.lower(), source.format)
-    is_files = kind is None or kind in FILE_FORMATS.values()
-    if source.path and is_files and (table := table_format(spark, source.path, source.options, kind)):
-        kind, is_files = table, False
-    if not (source.path and is_files):
-        return spark.read.options(**source.options).load(source.path, kind), []
+    if not (source.path and probe.is_plain_files):
+        return probe.spark.read.options(**source.options).load(source.path, probe.format), []
 
     try:
-        listing = list_files(spark, source.path, _DEFAULTS | source.options)
-        kind = kind or format_of_files(listing)
+        listing = list_files(system, source.path)
+        kind = probe.format or format_of_files(listing)
     except SparkEvalError:
         # A table's folders look untidy, but tidying them is the wrong advice.
-        refuse_files_of_a_table(spark, files_below(spark, source.path, source.options), source.options)
+        refuse_files_of_a_table(system, files_below(system, source.path))
         raise
     if kind == "csv":
         frame = read_csv(listing, columns, mentioned, keep_text)
@@ -109,7 +104,7 @@ def _open(
     if kind == "json":
         frame = read_json(listing, columns, partitions)
     else:
-        refuse_files_of_a_table(spark, listing.files, source.options)
+        refuse_files_of_a_table(system, listing.files)
         if kind == "parquet":
             frame = read_parquet(listing, {*map(folded, columns), *mentioned}, partitions)
         else:
@@ -120,6 +115,16 @@ def _open(
         # One "n/a" among its numbers makes a whole JSON field text.
         return frame, [field.name for field in frame.schema if isinstance(field.dataType, T.StringType)]
     return frame, retyped
+
+
+def _refuse_empty_files_of_table(probe: Probe, frame: DataFrame) -> None:
+    """Delta, Hudi and Iceberg know each file's size, and notice by themselves."""
+    is_parquet = "parquet" in probe.described.get("InputFormat" if probe.format == "hive" else "Provider", "")
+    # A view does not say how its files are stored.
+    if is_parquet or not probe.format:
+        files = [file for file in frame.inputFiles() if is_parquet or file.endswith(".parquet")]
+        if folders := sorted({as_pattern(file.rpartition("/")[0]) for file in files}):
+            refuse_empty_files(probe.system, files, probe.system.matches(folders, recursiveFileLookup=True))
 
 
 def _partition_fields(listing: Listing, keep_text: set[str]) -> tuple[list[T.StructField], list[str]]:
@@ -141,7 +146,7 @@ def _not_opened(error: Exception, name: str) -> str | None:
     if isinstance(error, SparkEvalError):
         return None
     message = str(error)
-    if "TABLE_OR_VIEW_NOT_FOUND" in message:
+    if "TABLE_OR_VIEW_NOT_FOUND" in error_classes(error):
         return f"The table {name!r} does not exist. Check its name, and that the session has its catalog."
     if missing := re.search(r"Failed to find (?:the )?data source: ([\w.]*\w)", message):
         return (

@@ -8,7 +8,8 @@ import pytest
 
 from spark_eval import SparkEvalError
 from spark_eval.lake.locations import Source
-from spark_eval.lake.read.source import explain_read_errors, read_source
+from spark_eval.lake.read.source import read_source
+from spark_eval.read_errors import explain_read_errors
 from spark_eval.text.dates import day_column
 from tests.platforms.lake.setups import BUCKET
 

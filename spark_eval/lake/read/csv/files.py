@@ -11,11 +11,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StringType, StructField, StructType
 
+from spark_eval.borrowing import require_setting
 from spark_eval.errors import Problems, SparkEvalError, listed, suggestion
 from spark_eval.lake.read.csv.checks import RAGGED, TABLES_FIX, cell, is_row, unless_ambiguous
 from spark_eval.lake.read.csv.layout import Layout, decode, find_layout
 from spark_eval.lake.read.listing import Listing
-from spark_eval.lake.read.settings import require_setting
 from spark_eval.read_errors import shown
 from spark_eval.text.columns import folded, quoted
 
@@ -34,12 +34,12 @@ def read_csv(
 
     `keep_text` are the folded names of the columns that are not numbers, whatever they look like.
     """
-    options = {_ALIASES.get(key.lower(), key.lower()): value for key, value in listing.options.items()}
+    options = {_ALIASES.get(key.lower(), key.lower()): value for key, value in listing.system.options.items()}
     if "sep" in options:
         options["sep"] = options["sep"].replace("\\t", "\t")
     if "encoding" in options:
         # Spark 4 otherwise knows little besides UTF-8 and Latin-1.
-        require_setting(listing.spark, "spark.sql.legacy.javaCharsets", "true")
+        require_setting(listing.system.spark, "spark.sql.legacy.javaCharsets", "true")
     keys = {folded(key) for key in listing.partition_keys}
     wanted = {folded(name) for name in columns} - keys
     layouts, largest = _find_layouts(listing, wanted, options)
@@ -76,7 +76,7 @@ def _find_layouts(
     layouts, largest, unsure = {}, 0, listing.files
     for length in _HEAD_BYTES:
         files, unsure = unsure, []
-        for file, head in zip(files, listing.heads(files, length), strict=True):
+        for file, head in zip(files, listing.system.heads(files, length), strict=True):
             largest = max(largest, head.file_size)
             text = decode(head.content, shown(file), options)
             if not options.keys() & {"escape", "quote"} and _SPARKS_QUOTE.search(text):
