@@ -12,8 +12,8 @@ from pyspark.sql import types as T
 from spark_eval.errors import Problems, SparkEvalError, first_line
 from spark_eval.options import Options
 from spark_eval.predictions.layout import Layout
-from spark_eval.predictions.score_columns import ScoreSource, numeric, score_column, wrong_type
-from spark_eval.text.columns import TEXT_TYPES, Found, find_column
+from spark_eval.predictions.score_columns import ScoreSource, numeric, score_column
+from spark_eval.text.columns import TEXT_TYPES, Found, find_column, wrong_type
 from spark_eval.text.dates import day_column
 
 _DATES = (T.DateType, T.TimestampType, T.TimestampNTZType)

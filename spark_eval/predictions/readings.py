@@ -10,12 +10,13 @@ from spark_eval.errors import SparkEvalError, listed
 from spark_eval.options import Options
 from spark_eval.predictions.census import UnitCensus
 from spark_eval.predictions.layout import Layout
+from spark_eval.text.columns import folded
 from spark_eval.text.labels import LabelKeys, in_order, is_number, is_numbered, plain_label, tidy_label
+from spark_eval.text.numbers import is_fraction
 
 # Each label by its key.
 Seen = dict[str | None, str]
 
-_FRACTION = re.compile(r"[+-]?(\d*[.,]\d*[1-9]\d*(e[+-]?\d+)?|\d+e-\d+|[\d.,]+ ?%)", re.I)
 # What PyCaret, Weka and others call the confidence in the predicted class.
 _CLEAR_NAMES = ("prediction_score", "confidence")
 _CONFIDENCE_NAMES = (*_CLEAR_NAMES, "prediction")
@@ -29,7 +30,7 @@ def shown(labels: Iterable[str]) -> str:
 
 
 def look_like_scores(predictions: Iterable[str]) -> bool:
-    return any(_FRACTION.fullmatch(name.strip()) for name in predictions)
+    return any(map(is_fraction, predictions))
 
 
 def fixed_format(labels: Collection[str], predictions: Collection[str]) -> Collection[str]:
@@ -120,7 +121,7 @@ def require_clear_unknowns(
 
 
 def is_named_confidence(options: Options) -> bool:
-    return options.score[0].strip().casefold() in _CONFIDENCE_NAMES
+    return folded(options.score[0]) in _CONFIDENCE_NAMES
 
 
 def require_positive_score(layout: Layout, census: UnitCensus, has_negatives: bool) -> None:
@@ -142,7 +143,7 @@ def require_positive_score(layout: Layout, census: UnitCensus, has_negatives: bo
     is_evident = fits_no_threshold or (above_half and is_named_confidence(options))
     if not (never_low and is_evident and (options.prediction or has_negatives)):
         return
-    if options.score[0].strip().casefold() not in _CLEAR_NAMES and _may_be_honest(census):
+    if folded(options.score[0]) not in _CLEAR_NAMES and _may_be_honest(census):
         return
     evidence = f"is never below {whole / 2:g}"
     if options.prediction:

@@ -6,11 +6,10 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from spark_eval.errors import SparkEvalError
 from spark_eval.options import Options
 from spark_eval.predictions.layout import ScoreForm
 from spark_eval.predictions.score_text import class_and_score, is_vector, parsed, text_form
-from spark_eval.text.columns import TEXT_TYPES, Found
+from spark_eval.text.columns import TEXT_TYPES, Found, wrong_type
 
 _SCALARS = (T.NumericType, *TEXT_TYPES)
 
@@ -22,13 +21,6 @@ class ScoreSource(NamedTuple):
     columns: dict[str, Column]  # by the suffix of their canonical name
     length: Column | None = None
     text_form: Column | None = None  # how each row is written, if the column is text
-
-
-def wrong_type(name: str, role: str, kind: T.DataType, wanted: str) -> SparkEvalError:
-    return SparkEvalError(
-        f"The {role} column {name!r} has type {kind.simpleString()[:80]}. It must be {wanted}: "
-        "name another column, or cast this one."
-    )
 
 
 def numeric(column: Column, kind: T.DataType, name: str, role: str) -> Column:

@@ -53,6 +53,13 @@ def find_column(frame: DataFrame, name: str, role: str) -> Found:
     return Found(F.col(".".join(map(quoted, names))), best[-1], names)
 
 
+def wrong_type(name: str, role: str, kind: DataType, wanted: str) -> SparkEvalError:
+    return SparkEvalError(
+        f"The {role} column {name!r} has type {kind.simpleString()[:80]}. It must be {wanted}: "
+        "name another column, or cast this one."
+    )
+
+
 def _paths(schema: StructType) -> list[tuple[StructField, ...]]:
     paths: list[tuple[StructField, ...]] = []
     for field in schema.fields:

@@ -1,7 +1,6 @@
 """The day of each row, whatever the column's type, and whatever the session's zone and locale."""
 
 import re
-from collections.abc import Sequence
 from datetime import date
 from typing import Literal
 
@@ -11,7 +10,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_eval.errors import SparkEvalError, listed
-from spark_eval.text.columns import TEXT_TYPES, find_column
+from spark_eval.text.columns import TEXT_TYPES, find_column, wrong_type
 from spark_eval.text.partitions import partition_values
 
 Order = Literal["day first", "month first", "unknown"]
@@ -30,31 +29,27 @@ DATE_FORMAT_FIX = (
 _SECONDS = r"(?::[0-6]\d(?:[.,]\d+)?)?"
 _TIME = rf"(?:(?:T|,? +)(?:[01]?\d|2[0-3]):[0-5]\d{_SECONDS}(?: ?[AaPp][Mm])?)?"
 _ZONED = rf"^(\d{{4}}-\d\d-\d\d)[T ](\d\d:\d\d){_SECONDS} ?(Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)$"
-_EITHER_ORDER = rf"^(\d\d?)[/-](\d\d?)[/-]\d{{4}}{_TIME}$"
 _ABOVE_12 = r"(?:1[3-9]|2\d|3[01])"
 _TELLING = rf"^(?:{_ABOVE_12}[/-](?:0?\d|1[0-2])|(?:0?\d|1[0-2])[/-]{_ABOVE_12})[/-]\d{{4}}{_TIME}$"
-_MONTH_NAMES = (
-    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
-    "|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+_SLASHED = r"(\d\d?)[/-](\d\d?)[/-]\d{4}"
+_MONTH = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
+    r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
 )
-_MONTHS = ",".join(name[:3] for name in _MONTH_NAMES.split("|"))
-_MONTH = rf"(?=([a-z]{{3}}))(?:{_MONTH_NAMES})\.?"
-_NAMED = rf"(\d\d?)[ -]?{_MONTH}[ ,-]*(\d{{4}})|{_MONTH} (\d\d?),? (\d{{4}})"
-
-# A shape is a pattern with three groups, and what they hold.
-_Shape = tuple[str, str]
-_CERTAIN: list[_Shape] = [
-    (r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", "ymd"),
-    (r"(\d{4})(\d\d)(\d\d)(?:\.0+)?", "ymd"),
-    (r"(\d\d?)\.(\d\d?)\.(\d{4})", "dmy"),
-]
-_SLASHED = r"(\d\d?)[/-](\d\d?)[/-](\d{4})"
-_BY_ORDER: dict[Order, list[_Shape]] = {
-    "day first": [(_SLASHED, "dmy")],
-    "month first": [(_SLASHED, "mdy")],
-    "unknown": [(rf"(?=0?(?<same>\d\d?)[/-]0?\k<same>[/-]){_SLASHED}", "-dmy")],
+# Which text is given to which of Spark's patterns. Trying each in turn would not do: under one of the
+# session's parser policies Spark reads '31/01/27 or so' as the year 27, and under another it raises.
+_FORMS = {
+    r"\d{8}(?:\.0+)?": "yyyyMMdd",
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?": "yyyy M d",
+    r"\d\d?\.\d\d?\.\d{4}": "d M yyyy",
+    rf"\d\d?[ -]?{_MONTH}[ ,-]*\d{{4}}": "d MMM yyyy",
+    rf"{_MONTH} \d\d?,? \d{{4}}": "MMM d yyyy",
 }
-_ANY_SHAPE = "|".join([*(pattern for pattern, _ in _CERTAIN), _SLASHED, _NAMED])
+_BY_ORDER: dict[Order, dict[str, str]] = {
+    "day first": {_SLASHED: "d M yyyy"},
+    "month first": {_SLASHED: "M d yyyy"},
+    "unknown": {rf"(?=0?(\d\d?)[/-]0?\1[/-]){_SLASHED}": "d M yyyy"},
+}
 
 
 def day_column(
@@ -76,10 +71,7 @@ def day_column(
             return _day_by_count(column, date_format, timezone)
         column = F.regexp_replace(column.cast("decimal(38,18)").cast("string"), r"\.0+$", "")
     elif not isinstance(kind, TEXT_TYPES):
-        raise SparkEvalError(
-            f"The {role} column {name!r} has type {kind.simpleString()[:80]}. It must be a date, a "
-            "timestamp, text or a number such as 20270131: name another column, or cast this one."
-        )
+        raise wrong_type(name, role, kind, "a date, a timestamp, text or a number such as 20270131")
     text = F.trim(column)
     if date_format and date_format in ("excel", *_PER_SECOND):
         return _day_by_count(_number(text), date_format, timezone)
@@ -91,7 +83,7 @@ def day_column(
 
 
 def looks_like_date(text: str) -> bool:
-    return re.fullmatch(f"(?:{_ANY_SHAPE}){_TIME}", text, re.IGNORECASE) is not None
+    return re.fullmatch(f"(?:{'|'.join([*_FORMS, _SLASHED])}){_TIME}", text, re.IGNORECASE) is not None
 
 
 def find_order(frame: DataFrame, name: str, text: Column, subject: str, fix: str) -> Order:
@@ -100,16 +92,17 @@ def find_order(frame: DataFrame, name: str, text: Column, subject: str, fix: str
     if not values:
         texts = frame.select(text.alias("text")).where(F.col("text").rlike(r"\d"))
         values = [row[0] for row in texts.head(SAMPLE_ROWS)]
-        if len(values) == SAMPLE_ROWS and _pairs(values) and not _telling(values):
+        if len(values) == SAMPLE_ROWS and _by_order(values).keys() == {"unknown"}:
             # One day can fill the top of a file. The search stops at the first date that settles it.
             values += [row[0] for row in texts.where(F.col("text").rlike(_TELLING)).head(1)]
-    orders = _telling(values)
+    orders = _by_order(values)
+    unsure = orders.pop("unknown", [])
     if len(orders) > 1:
+        examples = listed(texts[-1] for texts in orders.values())
         raise SparkEvalError(
-            f"{subject} mixes dates that start with the day and with the month: {listed(orders.values())}. "
+            f"{subject} mixes dates that start with the day and with the month: {examples}. "
             "Save them all in one form, such as 2027-01-31."
         )
-    unsure = [value for value, (first, second) in _pairs(values).items() if first != second]
     if unsure and not orders:
         raise SparkEvalError(
             f"{subject} is ambiguous: {listed(unsure, 3)} may start with the day or with the month. {fix}"
@@ -117,14 +110,14 @@ def find_order(frame: DataFrame, name: str, text: Column, subject: str, fix: str
     return next(iter(orders), "unknown")
 
 
-def _pairs(values: Sequence[str]) -> dict[str, tuple[int, int]]:
-    matches = (re.match(_EITHER_ORDER, value) for value in values)
-    return {match[0]: (int(match[1]), int(match[2])) for match in matches if match}
-
-
-def _telling(values: Sequence[str]) -> dict[Order, str]:
-    pairs = _pairs([value for value in values if re.match(_TELLING, value)])
-    return {"day first" if first > second else "month first": text for text, (first, second) in pairs.items()}
+def _by_order(values: list[str]) -> dict[Order, list[str]]:
+    """The dates whose order matters, by what they show of it."""
+    orders: dict[Order, list[str]] = {}
+    for value in dict.fromkeys(values):
+        if (found := re.fullmatch(_SLASHED + _TIME, value)) and int(found[1]) != int(found[2]):
+            order: Order = "day first" if int(found[1]) > 12 else "month first"
+            orders.setdefault(order if re.match(_TELLING, value) else "unknown", []).append(value)
+    return orders
 
 
 def day_of_text(text: Column, order: Order, timezone: str = "UTC") -> Column:
@@ -140,28 +133,19 @@ def _day_of_any_form(text: Column, order: Order, timezone: str) -> Column:
     zoned = F.regexp_replace(text, _ZONED, "$1 $2:00$3")
     # Unlike a cast, try_to_timestamp never raises; but the session decides which type it returns.
     instant = F.when(F.try_to_timestamp(zoned).isNotNull(), zoned.cast("timestamp"))
-    named = f"(?i)^(?:{_NAMED}){_TIME}$"
-    year, month, day = (F.regexp_replace(text, named, groups) for groups in ("$3$6-", "$2$4", "-$1$5"))
-    from_names = F.concat(year, F.find_in_set(F.lower(month), F.lit(_MONTHS)).cast("string"), day)
-    return F.coalesce(
-        _day_of_iso(_rewritten(text, _CERTAIN + _BY_ORDER[order])),
-        F.when(text.rlike(_ZONED), _day_of_instant(instant, timezone)),
-        F.when(text.rlike(named), _day_of_iso(from_names)),
-        _day_of_any_epoch(_number(text), timezone),
-    )
+    # The numbers, and the first three letters of a month's name.
+    words = F.regexp_extract_all(text, F.lit(r"(?i)(\d+|(?<![a-z])[a-z]{3})"))
+    day = F.when(text.rlike(_ZONED), _day_of_instant(instant, timezone))
+    for form, pattern in (_FORMS | _BY_ORDER[order]).items():
+        fields = F.array_join(F.slice(words, 1, len(pattern.split())), " ")
+        parsed = F.try_to_timestamp(fields, F.lit(pattern)).cast("date")
+        day = day.when(text.rlike(rf"(?i)^{form}{_TIME}\z"), parsed)
+    return day.otherwise(_day_of_any_epoch(_number(text), timezone))
 
 
 def _day_of_iso(text: Column) -> Column:
     # Spark 3.5 lacks the quicker way.
     return text.try_cast("date") if hasattr(Column, "try_cast") else F.try_to_timestamp(text).cast("date")
-
-
-def _rewritten(text: Column, shapes: list[_Shape]) -> Column:
-    """Year-month-day in one pass: the groups of the shapes that do not match are empty."""
-    parts = "".join(held for _, held in shapes)
-    fields = ["".join(f"${at}" for at, part in enumerate(parts, 1) if part == wanted) for wanted in "ymd"]
-    any_shape = "|".join(pattern for pattern, _ in shapes)
-    return F.regexp_replace(text, rf"(?s)^(?:(?:{any_shape}){_TIME}|.*)\z", "-".join(fields))
 
 
 def _day_of_instant(instant: Column, timezone: str) -> Column:

@@ -1,4 +1,4 @@
-"""When two spellings are one label."""
+"""Words for true, false and not known, and when two spellings are one label."""
 
 import re
 from collections import Counter
@@ -13,6 +13,9 @@ _PADDED = re.compile(r"[+-]?(0\d+(\.\d+)?|\d*\.\d*[1-9]0+)", re.ASCII)
 NOT_KNOWN = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 _UNNAMED = re.compile(r"LABEL_(0|[1-9]\d*)", re.ASCII)  # Hugging Face's name for a class's number
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+# A flag in SQL may be shorter than a label: T and N are classes too often.
+FLAGS = _TRUTH | {word[0]: bit for word, bit in _TRUTH.items()}
+FLAGS |= {bit + zero: bit for bit in "01" for zero in ("", ".0", ",0")}
 
 
 def is_number(spelling: str) -> bool:

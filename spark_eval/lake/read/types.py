@@ -5,7 +5,7 @@ from itertools import islice, product
 
 import numpy as np
 import pyarrow as pa
-from pyspark.errors import AnalysisException, ParseException
+from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
@@ -14,19 +14,10 @@ from spark_eval.lake.read.sql import Uses
 from spark_eval.read_errors import refusal
 from spark_eval.text.columns import folded, quoted
 from spark_eval.text.dates import SAMPLE_ROWS, day_of_text, find_order, looks_like_date
-from spark_eval.text.labels import NOT_KNOWN
-from spark_eval.text.numbers import (
-    AMBIGUOUS,
-    DECIMAL_COMMA,
-    DECIMAL_POINT,
-    GROUP_MARK,
-    GROUPED,
-    read_numbers,
-)
+from spark_eval.text.labels import FLAGS, NOT_KNOWN
+from spark_eval.text.numbers import number_sql, read_numbers
 from spark_eval.text.partitions import partition_values
 
-_TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0", "1,0"), ("false", "f", "no", "n", "0", "0.0", "0,0")
-_EXACT_DIGITS = 15  # of a DOUBLE
 _MOST_ATTEMPTS = 32
 
 
@@ -42,7 +33,7 @@ def filter_rows(frame: DataFrame, where: str, untyped: Collection[str] = ()) -> 
             restored = [F.col(quoted(saved.get(name, name))).alias(name) for name in frame.columns]
             filtered = _replaced(both, typed).where(where).select(restored)
         _analyse(filtered)
-    except (AnalysisException, ParseException) as error:
+    except AnalysisException as error:
         raise SparkEvalError(
             f"`where` is not a valid SQL condition: {first_line(error)} "
             "Put text in 'single quotes' and unusual column names in `backticks`."
@@ -94,7 +85,7 @@ def _typed_columns(
         try:
             typed = _replaced(frame, choice)
             _analyse(typed.where(*expressions) if condition else typed.selectExpr(*expressions))
-        except (AnalysisException, ParseException):
+        except AnalysisException:
             continue
         return choice
     return choices[0]
@@ -110,20 +101,24 @@ def _readings(frame: DataFrame, name: str, uses: Uses) -> list[Column]:
             )
         return []
     text, sample = F.col(quoted(name)), _sample(frame, name)
-    truth = F.when(F.lower(text).isin(*_TRUE), True).when(F.lower(text).isin(*_FALSE), False)
-    boolean = _or_refuse(truth, name, "true or false")
     if not sample:
         return [F.lit(None)]
     numeric = _most(~np.isnan(_numbers(sample)))
     dated = _most([looks_like_date(value) for value in sample])
-    flag = _most([value.lower() in _TRUE + _FALSE for value in sample])
+    flag = _most([value.lower() in FLAGS for value in sample])
     if uses.only_for_null(name):
         return [F.when(_is_known(text), text)] if numeric or dated or flag else []
     if dated and (uses.as_date(name) or not numeric):
         return _dates(frame, name, sample)
-    if flag:
-        return [_number(name, sample), boolean] if numeric else [boolean, boolean.cast("double")]
-    return [_number(name, sample)] if numeric or uses.as_number(name) else []
+    numbers = []
+    if numeric or uses.as_number(name):
+        kind = "a number, without a lone thousands separator"
+        numbers.append(_or_refuse(F.expr(number_sql(quoted(name), sample)), name, kind))
+    if not flag:
+        return numbers
+    is_true = F.lower(text).isin([word for word, bit in FLAGS.items() if bit == "1"])
+    boolean = _or_refuse(F.when(F.lower(text).isin(*FLAGS), is_true), name, "true or false")
+    return [*numbers, boolean] if numeric else [boolean, boolean.cast("double")]
 
 
 def _is_known(text: Column) -> Column:
@@ -142,24 +137,6 @@ def _numbers(sample: list[str]) -> np.typing.NDArray[np.float64]:
 
 def _most(flags: Sequence[bool] | np.typing.NDArray[np.bool_]) -> bool:
     return bool(2 * sum(flags) > len(flags))
-
-
-def _number(name: str, sample: list[str]) -> Column:
-    if any(value.isdigit() and len(value) > _EXACT_DIGITS for value in sample):
-        return _or_refuse(F.expr(f"try_cast({quoted(name)} AS DECIMAL(38, 4))"), name, "a number")
-    styles = read_numbers(pa.array(sample, pa.string())).styles
-    unsure = "" if "comma" in styles and "point" not in styles else ","
-    unsure += "." if "comma" in styles else ""
-    text = f"replace(trim({quoted(name)}), '\N{MINUS SIGN}', '-')"
-    body = f"trim(TRAILING '% \N{NO-BREAK SPACE}' FROM {text})"
-    digits = f"""CASE
-        WHEN {text} RLIKE r'{AMBIGUOUS.replace("[.,]", f"[{unsure}]")}' THEN NULL
-        WHEN {body} RLIKE r'{DECIMAL_POINT}|(?i)^[+-]?inf(inity)?$' THEN replace({body}, ',', '')
-        WHEN {body} RLIKE r'{DECIMAL_COMMA}' THEN translate({body}, ',.', '.')
-        WHEN {body} RLIKE r'{GROUPED}' THEN replace(regexp_replace({body}, r'{GROUP_MARK}', ''), ',', '.')
-        END"""
-    number = F.expr(f"try_cast(concat({digits}, if(endswith({text}, '%'), 'e-2', '')) AS DOUBLE)")
-    return _or_refuse(number, name, "a number, without a lone thousands separator")
 
 
 def _dates(frame: DataFrame, name: str, sample: list[str]) -> list[Column]:

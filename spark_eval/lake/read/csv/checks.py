@@ -10,9 +10,8 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 
 from spark_eval.lake.read.csv.layout import ENCODING_FIX, UNDECODED, Layout
-from spark_eval.lake.read.csv.preamble import NUMBER
 from spark_eval.read_errors import QUOTE_FIX, refusal
-from spark_eval.text.numbers import AMBIGUOUS, NUMBER_FIX
+from spark_eval.text.numbers import NUMBER_FIX, ambiguous_with, looks_like_number
 
 RAGGED = "_ragged"  # the raw text of a row whose number of fields is not the layout's width
 TABLES_FIX = "Save each table as a file of its own, with its header on top."
@@ -113,7 +112,7 @@ def unless_ambiguous(text: Column, name: str) -> Column:
         f"with decimal commas or semicolons. {NUMBER_FIX}",
         value=text,
     )
-    return F.when(text.contains(".") & text.rlike(AMBIGUOUS.replace("[.,]", "[.]")), fault).otherwise(text)
+    return F.when(text.contains(".") & text.rlike(ambiguous_with(".")), fault).otherwise(text)
 
 
 def _field_pattern(separator: str, options: Mapping[str, str]) -> str:
@@ -133,5 +132,5 @@ def _row_pattern(layout: Layout) -> str:
     comma = "" if layout.separator == "," else ","
     number = rf" *+(?:[-+\d.%Ee{comma}]*+|NA) *+"
     row = (*layout.first_row, *[""] * layout.width)[: layout.width]
-    fields = [number if NUMBER.fullmatch(value.strip()) else text for value in row]
+    fields = [number if looks_like_number(value) else text for value in row]
     return rf"[\r\n]{separator.join(fields)}(?:[\r\n\x1f]|\z)"

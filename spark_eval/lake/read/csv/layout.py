@@ -11,7 +11,7 @@ from typing import NamedTuple
 from spark_eval.errors import SparkEvalError
 from spark_eval.lake.read.csv.preamble import Cells, data_above, is_orange_header
 from spark_eval.text.columns import folded
-from spark_eval.text.numbers import AMBIGUOUS, DECIMAL_COMMA, DECIMAL_POINT
+from spark_eval.text.numbers import shows_decimal_mark
 
 ENCODING_FIX = (
     'Save it as UTF-8, or name its encoding in `options`, such as encoding = "windows-1252" or "UTF-16".'
@@ -130,15 +130,10 @@ def _layout(
 
 def _unsure_points(separator: str, rows: list[Cells], width: int) -> frozenset[int]:
     """In a file with decimal commas, the columns that show no decimal point of their own."""
-
-    def columns_with(mark: str, pattern: str) -> set[int]:
-        marked = ((at, cell.strip(" %")) for row in rows for at, cell in enumerate(row) if mark in cell)
-        return {at for at, cell in marked if re.match(pattern, cell) and not re.match(AMBIGUOUS, cell)}
-
-    has_comma = bool(columns_with(",", DECIMAL_COMMA))
+    has_comma = any(shows_decimal_mark(cell, ",") for row in rows for cell in row)
     if not has_comma and separator != ";":
         return frozenset()
-    with_point = columns_with(".", DECIMAL_POINT)
+    with_point = {at for row in rows for at, cell in enumerate(row) if shows_decimal_mark(cell, ".")}
     # Spreadsheets use semicolons where the comma is the decimal mark.
     return frozenset(range(width)) - with_point if has_comma or not with_point else frozenset()
 

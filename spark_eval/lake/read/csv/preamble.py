@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Sequence
 
 from spark_eval.text.columns import folded
+from spark_eval.text.numbers import looks_like_number
 
 Cells = tuple[str, ...]
 
-NUMBER = re.compile(r"[+-]?[\d.,]*\d(e[+-]?\d+)?%?", re.IGNORECASE)
 _TYPES = {"continuous", "discrete", "string", "time", "numeric", "categorical", "text"}
 _ROLES = {"class", "meta", "weight", "ignore"}
 _ANY_SEPARATOR = re.compile(r"[;\t|]|,(?!\d+(?:[;\t|]|$))")
@@ -20,7 +20,7 @@ def is_orange_header(types: Cells, roles: Cells) -> bool:
         return False
     is_typed = [kind in _TYPES or kind in {"", *"cdst"} or " " in kind for kind in kinds]
     if words & _ROLES:
-        return any(is_typed) and not any(map(NUMBER.fullmatch, kinds))
+        return any(is_typed) and not any(map(looks_like_number, kinds))
     return all(is_typed) and bool(kinds & _TYPES)
 
 
@@ -36,7 +36,7 @@ def data_above(above: Sequence[Cells], rows: Sequence[Cells], wanted: Collection
         cells = [part for cell in line for part in _ANY_SEPARATOR.split(cell) if part.strip()]
         if len(cells) < min(2, len(wanted)):
             continue
-        known = [bool(NUMBER.fullmatch(cell.strip())) or folded(cell) in values for cell in cells]
+        known = [looks_like_number(cell) or folded(cell) in values for cell in cells]
         has_shape = _shape(line) in shapes and any(known)
         if all(known) or has_shape or sum(known) > 1 or is_under_header:
             return line
@@ -47,4 +47,4 @@ def data_above(above: Sequence[Cells], rows: Sequence[Cells], wanted: Collection
 def _shape(cells: Cells) -> tuple[bool, ...]:
     """Which cells are numbers, up to the last that is filled."""
     last = max((at for at, cell in enumerate(cells, 1) if cell.strip()), default=0)
-    return tuple(bool(NUMBER.fullmatch(cell.strip())) for cell in cells[:last])
+    return tuple(looks_like_number(cell) for cell in cells[:last])
