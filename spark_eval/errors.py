@@ -1,6 +1,5 @@
 """The one error that users are meant to see, and helpers for wording it."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -58,8 +57,3 @@ def first_line(error: Exception) -> str:
     """What Spark has to say about a query, without its plan or its stack trace."""
     lines = str(error).strip().splitlines() or [""]
     return lines[0].split(" SQLSTATE:")[0]
-
-
-def error_classes(error: Exception) -> set[str]:
-    """Of a Spark error and its causes. Only the message has them all, in each version and on Connect."""
-    return set(re.findall(r"\[([A-Z][A-Z_]+)[A-Z_.]*\] ", str(error)))

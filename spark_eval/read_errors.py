@@ -1,4 +1,8 @@
-"""Faults in the input that only show while Spark reads it, reworded for the user."""
+"""Faults in the input that only show while Spark reads it, reworded for the user.
+
+They are told by their messages. Spark 3.5 wraps them in a failed job, with no class, state or parameters,
+and the errors of the Parquet, ORC and CSV libraries have none in any version.
+"""
 
 import re
 from collections.abc import Iterator

@@ -31,24 +31,24 @@ _TIME = rf"(?:(?:T|,? +)(?:[01]?\d|2[0-3]):[0-5]\d{_SECONDS}(?: ?[AaPp][Mm])?)?"
 _ZONED = rf"^(\d{{4}}-\d\d-\d\d)[T ](\d\d:\d\d){_SECONDS} ?(Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)$"
 _ABOVE_12 = r"(?:1[3-9]|2\d|3[01])"
 _TELLING = rf"^(?:{_ABOVE_12}[/-](?:0?\d|1[0-2])|(?:0?\d|1[0-2])[/-]{_ABOVE_12})[/-]\d{{4}}{_TIME}$"
-_SLASHED = r"(\d\d?)[/-](\d\d?)[/-]\d{4}"
+_SLASHED = r"(\d\d?)[/-](\d\d?)[/-](\d{4})"
 _MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
     r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
 )
-# Which text is given to which of Spark's patterns. Trying each in turn would not do: under one of the
-# session's parser policies Spark reads '31/01/27 or so' as the year 27, and under another it raises.
-_FORMS = {
-    r"\d{8}(?:\.0+)?": "yyyyMMdd",
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?": "yyyy M d",
-    r"\d\d?\.\d\d?\.\d{4}": "d M yyyy",
-    rf"\d\d?[ -]?{_MONTH}[ ,-]*\d{{4}}": "d MMM yyyy",
-    rf"{_MONTH} \d\d?,? \d{{4}}": "MMM d yyyy",
+# Spark's pattern for each form with a month's name. Only text of that form may reach it: under one of the
+# session's parser policies Spark reads '31 Jan 27' as the year 27, and under another it raises.
+_NAMED = {rf"\d\d?[ -]?{_MONTH}[ ,-]*\d{{4}}": "d MMM yyyy", rf"{_MONTH} \d\d?,? \d{{4}}": "MMM d yyyy"}
+# What the groups of each form in digits hold. Sorting them for a cast takes half as long as Spark's patterns.
+_IN_DIGITS = {
+    r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)": "ymd",
+    r"(\d{4})(\d\d)(\d\d)(?:\.0+)?": "ymd",
+    r"(\d\d?)\.(\d\d?)\.(\d{4})": "dmy",
 }
 _BY_ORDER: dict[Order, dict[str, str]] = {
-    "day first": {_SLASHED: "d M yyyy"},
-    "month first": {_SLASHED: "M d yyyy"},
-    "unknown": {rf"(?=0?(\d\d?)[/-]0?\1[/-]){_SLASHED}": "d M yyyy"},
+    "day first": {_SLASHED: "dmy"},
+    "month first": {_SLASHED: "mdy"},
+    "unknown": {rf"(?=0?(?<same>\d\d?)[/-]0?\k<same>[/-]){_SLASHED}": "-dmy"},
 }
 
 
@@ -83,7 +83,10 @@ def day_column(
 
 
 def looks_like_date(text: str) -> bool:
-    return re.fullmatch(f"(?:{'|'.join([*_FORMS, _SLASHED])}){_TIME}", text, re.IGNORECASE) is not None
+    return (
+        re.fullmatch(f"(?:{'|'.join([*_IN_DIGITS, _SLASHED, *_NAMED])}){_TIME}", text, re.IGNORECASE)
+        is not None
+    )
 
 
 def find_order(frame: DataFrame, name: str, text: Column, subject: str, fix: str) -> Order:
@@ -133,14 +136,22 @@ def _day_of_any_form(text: Column, order: Order, timezone: str) -> Column:
     zoned = F.regexp_replace(text, _ZONED, "$1 $2:00$3")
     # Unlike a cast, try_to_timestamp never raises; but the session decides which type it returns.
     instant = F.when(F.try_to_timestamp(zoned).isNotNull(), zoned.cast("timestamp"))
-    # The numbers, and the first three letters of a month's name.
+    # The numbers, and the first three letters of the month.
     words = F.regexp_extract_all(text, F.lit(r"(?i)(\d+|(?<![a-z])[a-z]{3})"))
+    fields = F.array_join(F.slice(words, 1, 3), " ")
     day = F.when(text.rlike(_ZONED), _day_of_instant(instant, timezone))
-    for form, pattern in (_FORMS | _BY_ORDER[order]).items():
-        fields = F.array_join(F.slice(words, 1, len(pattern.split())), " ")
+    for form, pattern in _NAMED.items():
         parsed = F.try_to_timestamp(fields, F.lit(pattern)).cast("date")
-        day = day.when(text.rlike(rf"(?i)^{form}{_TIME}\z"), parsed)
-    return day.otherwise(_day_of_any_epoch(_number(text), timezone))
+        day = day.when(text.rlike(f"(?i)^{form}{_TIME}$"), parsed)
+    in_digits = _day_of_iso(_rewritten(text, _IN_DIGITS | _BY_ORDER[order]))
+    return F.coalesce(in_digits, day, _day_of_any_epoch(_number(text), timezone))
+
+
+def _rewritten(text: Column, forms: dict[str, str]) -> Column:
+    """Year-month-day in one pass: the groups of the forms that do not match are empty."""
+    parts = "".join(forms.values())
+    fields = ["".join(f"${at}" for at, part in enumerate(parts, 1) if part == wanted) for wanted in "ymd"]
+    return F.regexp_replace(text, rf"(?s)^(?:(?:{'|'.join(forms)}){_TIME}|.*)\z", "-".join(fields))
 
 
 def _day_of_iso(text: Column) -> Column:

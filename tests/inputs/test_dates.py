@@ -48,6 +48,7 @@ TEXTS = {
     FEB_2: ["02/02/2027", "2/02/2027"],
     None: [
         *["", "NA", "2027", "2027-01", "2027-02-30", "20271301", "31 Feb 2027", "1 Mayhem 2027", "46418"],
+        *["31 Jan 27", "31 Jan 2027 or so"],
         *["2027-01-31 junk", "2027-1 -31", "31/01/27", "2027-01-31 25:00", "2027-02-30T00:00:00Z", "12:30"],
         *["2027-01-31\n2027-02-01", "today", "01.31.2027"],
     ],
@@ -55,9 +56,17 @@ TEXTS = {
 
 
 @pytest.mark.usefixtures("any_session")
-def test_text(days):
+@pytest.mark.parametrize("policy", ["CORRECTED", "EXCEPTION", "LEGACY"])
+def test_text(policy, days, session_setting):
     expected = {text: day for day, texts in TEXTS.items() for text in texts}
-    assert dict(zip(expected, days(expected), strict=True)) == expected
+    with session_setting("spark.sql.legacy.timeParserPolicy", policy):
+        assert dict(zip(expected, days(expected), strict=True)) == expected
+
+
+def test_every_months_name(days):
+    firsts = [date(2027, month, 1) for month in range(1, 13)]
+    texts = [f"{day:{form}}" for form in ("%d %b %Y", "%B %d, %Y") for day in firsts]
+    assert days([*texts, "1 Sept. 2027 10:00"]) == [*firsts, *firsts, date(2027, 9, 1)]
 
 
 @pytest.mark.usefixtures("any_session")

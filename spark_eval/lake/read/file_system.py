@@ -16,7 +16,6 @@ from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 from pyspark.sql import functions as F
 
-from spark_eval.errors import error_classes
 from spark_eval.frames import is_connect
 from spark_eval.lake.globs import listing, literal
 from spark_eval.read_errors import MOUNT, explain_read_errors, shown
@@ -53,7 +52,7 @@ class FileSystem:
                 frame = self.reader(**options).load(patterns, "binaryFile")
                 _ = frame.schema  # Spark Connect does not look until it is asked
         except AnalysisException as error:
-            if "PATH_NOT_FOUND" in error_classes(error):
+            if "PATH_NOT_FOUND" in str(error):
                 return None
             raise
         return frame

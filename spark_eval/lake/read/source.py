@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import types as T
 
 from spark_eval.borrowing import own_setting, require_setting
-from spark_eval.errors import SparkEvalError, error_classes, first_line
+from spark_eval.errors import SparkEvalError, first_line
 from spark_eval.lake.locations import Source
 from spark_eval.lake.read.csv.files import read_csv
 from spark_eval.lake.read.file_system import as_pattern
@@ -146,7 +146,7 @@ def _not_opened(error: Exception, name: str) -> str | None:
     if isinstance(error, SparkEvalError):
         return None
     message = str(error)
-    if "TABLE_OR_VIEW_NOT_FOUND" in error_classes(error):
+    if "TABLE_OR_VIEW_NOT_FOUND" in message:
         return f"The table {name!r} does not exist. Check its name, and that the session has its catalog."
     if missing := re.search(r"Failed to find (?:the )?data source: ([\w.]*\w)", message):
         return (
