@@ -111,6 +111,4 @@ class Result:
         """Write the report as one self-contained page. Needs the `report` extra."""
         from spark_eval.report.page import write_report
 
-        write_report(
-            self.tables, path, models=self.models, options=self.options, positive_labels=self.positive_labels
-        )
+        write_report(self.tables, path, self.summary())

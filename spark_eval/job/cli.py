@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from importlib.util import find_spec
+from typing import Any
 
 from spark_eval.errors import Problems, SparkEvalError
 from spark_eval.job.arguments import flag_sections, parse_arguments
@@ -57,10 +58,10 @@ def _run(arguments: Namespace, console: Console) -> int:
         selection = parse_selection(given, has_date_column=has_date_column)
     problems.raise_any()
     Problems(open_horizon(config, selection)).raise_any()
-    _require_pyspark()
-    from spark_eval.job.commands import run
+    with _session(config.sources, config.output, files, console) as spark:
+        from spark_eval.job.commands import run
 
-    return run(config, selection, files, console, check_only=arguments.check)
+        return run(spark, config, selection, files, console, check_only=arguments.check)
 
 
 def _demo(arguments: Namespace, console: Console) -> int:
@@ -90,10 +91,19 @@ def _report(arguments: Namespace, console: Console) -> int:
     except ValueError as error:
         problems.append(f"`name` {error}.")
     problems.raise_any()
-    _require_pyspark()
-    from spark_eval.job.commands import report
+    with _session((), output, files, console) as spark:
+        from spark_eval.job.commands import report
 
-    return report(output, name, files, console)
+        return report(spark, output, name, files)
+
+
+def _session(sources: Sequence[Source], output: Output | None, files: Files, console: Console) -> Any:
+    """A command is imported once this is open: its libraries load while the JVM starts."""
+    _require_pyspark()
+    from spark_eval.job.session import session_for
+
+    files.require_libraries()
+    return session_for(sources, output, console)
 
 
 def _require_pyspark() -> None:

@@ -1,11 +1,9 @@
 """What `run` and `report` do once their arguments are known to be good."""
 
 import logging
-import os.path
 import sys
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -13,62 +11,51 @@ from spark_eval.errors import SparkEvalError, listed, suggestion
 from spark_eval.job.config import Config
 from spark_eval.job.console import Console
 from spark_eval.job.files import Files
+from spark_eval.job.run import Run
+from spark_eval.job.schedule import in_words
 from spark_eval.job.selection import Selection
-from spark_eval.job.session import spark_session
-from spark_eval.lake.locations import Output, Source
+from spark_eval.job.stored_runs import read_runs
+from spark_eval.lake.locations import Output
+from spark_eval.lake.store import Store
+from spark_eval.monitoring.checks import describe
+from spark_eval.read_errors import explain_read_errors
+from spark_eval.report.page import write_report
+from spark_eval.report.summary import Summary, summarise
+from spark_eval.report.terminal import print_summary, progress
 from spark_eval.tables import STORED_TABLES
-
-# The other modules are imported once the session is up: their libraries load while the JVM starts.
-if TYPE_CHECKING:
-    from spark_eval.job.run import Run
-    from spark_eval.lake.store import Store
-    from spark_eval.report.summary import Summary
 
 log = logging.getLogger("spark_eval")
 
 _SHOWN = 10
 
 
-def session_for(
-    sources: Sequence[Source], output: Output | None, console: Console
-) -> AbstractContextManager[SparkSession]:
-    formats = {place.format for place in (*sources, output) if place and place.format}
-    # A JVM gets its jars before it can look at anything, so a local Delta folder is recognised from here.
-    if any(source.path and os.path.isdir(f"{source.path}/_delta_log") for source in sources):  # noqa: PTH112
-        formats.add("delta")
-    uses_catalog = any(source.table for source in sources) or bool(output and output.database)
-    return spark_session(console, formats, uses_catalog=uses_catalog)
+def run(
+    spark: SparkSession,
+    config: Config,
+    selection: Selection,
+    files: Files,
+    console: Console,
+    *,
+    check_only: bool,
+) -> int:
+    store = Store(spark, config.output) if config.output else None
+    done = Run(spark, config, selection, store)
+    if check_only:
+        with explain_read_errors():
+            done.prepare(last_step=True)
+        print(f"The configuration of {config.name} fits its input. Nothing was evaluated or written.")
+        return 0
+    try:
+        with progress() as phase, explain_read_errors():
+            done.execute(phase)
+        _publish(done, files, console)
+    finally:
+        if done.result:
+            done.result.release()
+    return done.exit_status
 
 
-def run(config: Config, selection: Selection, files: Files, console: Console, *, check_only: bool) -> int:
-    files.require_libraries()
-    with session_for(config.sources, config.output, console) as spark:
-        from spark_eval.job.run import Run
-        from spark_eval.lake.store import Store
-        from spark_eval.read_errors import explain_read_errors
-        from spark_eval.report.terminal import progress
-
-        store = Store(spark, config.output) if config.output else None
-        done = Run(spark, config, selection, store)
-        if check_only:
-            with explain_read_errors():
-                done.prepare(last_step=True)
-            print(f"The configuration of {config.name} fits its input. Nothing was evaluated or written.")
-            return 0
-        try:
-            with progress() as phase, explain_read_errors():
-                done.execute(phase)
-            _publish(done, files, console)
-        finally:
-            if done.result:
-                done.result.release()
-        return done.exit_status
-
-
-def _publish(done: "Run", files: Files, console: Console) -> None:
-    from spark_eval.job.schedule import in_words
-    from spark_eval.monitoring.checks import describe
-
+def _publish(done: Run, files: Files, console: Console) -> None:
     config, store = done.config, done.store
     summary = _show(done.tables, config.name, store).to_dict() if done.dates else {"name": config.name}
     # On a terminal the summary has just said this; a log needs each on a line of its own.
@@ -89,27 +76,24 @@ def _publish(done: "Run", files: Files, console: Console) -> None:
     files.write_json(summary | {"exit_status": done.exit_status, "dates": done.dates, "problems": problems})
     if files.html:
         if done.dates or (store and config.name in store.names()):
-            _write_report(_stored(store, config.name) if store else done.tables, config.name, files)
+            tables = _stored(store, config.name) if store else done.tables
+            _write_report(tables, summarise(tables, name=config.name), files.html)
         else:
             log.info("No report was written: nothing has been evaluated yet.")
 
 
-def report(output: Output, name: str | None, files: Files, console: Console) -> int:
-    files.require_libraries()
-    with session_for((), output, console) as spark:
-        from spark_eval.lake.store import Store
-
-        store = Store(spark, output)
-        name = _choose(name, store)
-        tables = _stored(store, name)
-        summary = _show(tables, name, store)
-        files.write_json(summary.to_dict())
-        if files.html:
-            _write_report(tables, name, files, summary)
+def report(spark: SparkSession, output: Output, name: str | None, files: Files) -> int:
+    store = Store(spark, output)
+    name = _choose(name, store)
+    tables = _stored(store, name)
+    summary = _show(tables, name, store)
+    files.write_json(summary.to_dict())
+    if files.html:
+        _write_report(tables, summary, files.html)
     return 0
 
 
-def _choose(name: str | None, store: "Store") -> str:
+def _choose(name: str | None, store: Store) -> str:
     names = store.names()
     if not names:
         raise SparkEvalError(f"{store.location} holds no complete run. Check the place, or evaluate first.")
@@ -120,11 +104,8 @@ def _choose(name: str | None, store: "Store") -> str:
     return name or names[0]
 
 
-def _stored(store: "Store", name: str) -> dict[str, DataFrame]:
+def _stored(store: Store, name: str) -> dict[str, DataFrame]:
     """The dates that answer the same question as the newest."""
-    from spark_eval.job.schedule import in_words
-    from spark_eval.job.stored_runs import read_runs
-
     tables, runs = {table: store.read(table, name) for table in STORED_TABLES}, read_runs(store, name)
     meaning = runs[max(runs)].meaning
     others = [day for day, run in runs.items() if run.meaning != meaning]
@@ -134,19 +115,12 @@ def _stored(store: "Store", name: str) -> dict[str, DataFrame]:
     return {table: rows.where(~rows["eval_date"].isin(others)) for table, rows in tables.items()}
 
 
-def _show(tables: Mapping[str, DataFrame], name: str, store: "Store | None") -> "Summary":
-    from spark_eval.report.summary import summarise
-    from spark_eval.report.terminal import print_summary
-
+def _show(tables: Mapping[str, DataFrame], name: str, store: Store | None) -> Summary:
     summary = summarise(tables, name=name, location=store.location if store else None)
     print_summary(summary)
     return summary
 
 
-def _write_report(
-    tables: Mapping[str, DataFrame], name: str, files: Files, summary: "Summary | None" = None
-) -> None:
-    from spark_eval.report.page import write_report
-
-    write_report(tables, str(files.html), name=name, summary=summary)
-    print(f"Report: {files.html}", flush=True)
+def _write_report(tables: Mapping[str, DataFrame], summary: Summary, page: Path) -> None:
+    write_report(tables, page, summary)
+    print(f"Report: {page}", flush=True)

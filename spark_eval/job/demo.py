@@ -4,12 +4,13 @@ import logging
 from pathlib import Path
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.job.commands import run, session_for
+from spark_eval.job.commands import run
 from spark_eval.job.config_file import build_config
 from spark_eval.job.console import Console
 from spark_eval.job.demo_data import DEMO_CHECKS, DEMO_EVALUATE, demo_frame
 from spark_eval.job.files import Files
 from spark_eval.job.selection import Selection
+from spark_eval.job.session import session_for
 from spark_eval.report.page import require_report_extra
 
 log = logging.getLogger("spark_eval")
@@ -38,7 +39,7 @@ def demo(folder: Path, json: Path | None, console: Console) -> int:
     with session_for(config.sources, config.output, console) as spark:
         log.info("Writing a month of churn predictions to %s", data)
         demo_frame(spark).write.mode("overwrite").parquet(str(data))
-        return run(config, Selection(), files, console, check_only=False)
+        return run(spark, config, Selection(), files, console, check_only=False)
 
 
 def _claim(folder: Path, overwritten: list[Path]) -> None:

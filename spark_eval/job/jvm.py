@@ -1,32 +1,36 @@
-"""Start Spark's JVM, where spark-submit has not. Some settings count only if they are made before that."""
+"""A new session, and its JVM where spark-submit has started none. Our settings only fill gaps."""
 
 import os
-import re
 import shutil
+import sys
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Collection, Mapping
 from importlib import import_module
-from pathlib import Path
 from subprocess import STDOUT
 from threading import Thread, Timer
 from typing import Any
 
-from pyspark import SparkConf
-from pyspark.find_spark_home import _find_spark_home
+from py4j.java_gateway import JavaClass
+from pyspark import SparkConf, SparkContext
 from pyspark.java_gateway import launch_gateway
+from pyspark.sql import SparkSession
+from pyspark.version import __version__
 
+from spark_eval.frames import is_local
 from spark_eval.job.console import Console
+from spark_eval.lake.packages import session_settings
 
 _DRIVER_MEMORY = "4g"
-_JAR_SETTING = r"(?m)(?:^|\s|=)(?:{})[\s=:]+['\"]?([^\s'\"]+)"
+# A socket's whole path may have 104 bytes, and Spark adds a name of 43 to this folder.
+_LONGEST_SOCKET_FOLDER = 60
 
 
-class JvmLog:
+class _JvmLog:
     """The JVM's output, start-up lines included. It is held back until `show` is called."""
 
     def __init__(self, console: Console) -> None:
         self._console = console
-        self._shown = False
+        self._shown = console.verbose
         self._held: deque[str] = deque(maxlen=40)
         reading, self.pipe = os.pipe()
         self._reader = Thread(target=self._forward, args=[reading], daemon=True)
@@ -45,57 +49,106 @@ class JvmLog:
             self._console.say(self._held.popleft())
 
 
-def launch_jvm(packages: Iterable[str], log: JvmLog) -> Any:
-    """Returns the py4j gateway. `packages` are Maven coordinates, added to the user's own."""
+def new_session(console: Console, formats: Collection[str], uses_catalog: bool) -> SparkSession:
+    if "PYSPARK_GATEWAY_PORT" in os.environ or SparkContext._gateway:
+        gateway = SparkContext._gateway or launch_gateway()  # type: ignore[no-untyped-call]
+        conf = SparkConf(_jvm=gateway.jvm)
+        if _is_local(conf) and not (console.verbose or conf.contains("spark.log.level")):
+            _silence_running_jvm(gateway.jvm)
+        return _start(gateway, conf, uses_catalog)
+
+    settings = session_settings(formats)
+    packages, extensions = (settings.pop(key, "") for key in ("spark.jars.packages", "spark.sql.extensions"))
+    console.say(f"Starting Spark with {packages}, downloaded on first use" if packages else "Starting Spark")
+    log = _JvmLog(console)
+    try:
+        needed = zip(extensions.split(","), packages.split(","), strict=True) if packages else ()
+        gateway = _launch_jvm(dict(needed), log)
+        conf = SparkConf(_jvm=gateway.jvm)
+        if not _is_local(conf):
+            log.show()
+        if extensions:
+            conf.set("spark.sql.extensions", _joined(conf.get("spark.sql.extensions", ""), extensions))
+        for key, value in settings.items():
+            conf.setIfMissing(key, value)
+        return _start(gateway, conf, uses_catalog)
+    except Exception:
+        log.show(ended=True)
+        raise
+
+
+def _start(gateway: Any, conf: SparkConf, uses_catalog: bool) -> SparkSession:
+    if conf.get("spark.app.name") in (None, "pyspark-shell"):
+        conf.setAppName("spark-eval")
+    # Spark's default catalog is empty at the start, and forgets its tables at the end.
+    if uses_catalog and _has_class(gateway, "org.apache.hadoop.hive.conf.HiveConf"):
+        conf.setIfMissing("spark.sql.catalogImplementation", "hive")
+    if _is_local(conf):
+        os.environ.setdefault("PYSPARK_PYTHON", conf.get("spark.pyspark.python", sys.executable))
+        for key, value in _local_settings(gateway.jvm.System.getProperty("java.io.tmpdir")).items():
+            conf.setIfMissing(key, value)
+    SparkContext(conf=conf, gateway=gateway)
+    return SparkSession.builder.getOrCreate()
+
+
+def _is_local(conf: SparkConf) -> bool:
+    return is_local(conf.get("spark.master", "local"))
+
+
+def _local_settings(temporary_folder: str) -> dict[str, str]:
+    settings = {
+        "spark.master": "local[*]",
+        "spark.driver.bindAddress": os.environ.get("SPARK_LOCAL_IP", "127.0.0.1"),
+        "spark.driver.host": os.environ.get("SPARK_LOCAL_IP", "127.0.0.1"),
+        "spark.ui.enabled": "false",
+        "spark.sql.shuffle.partitions": str(max(2, os.cpu_count() or 2)),
+    }
+    has_sockets = tuple(map(int, __version__.split(".")[:2])) >= (4, 1) and os.name == "posix"
+    if has_sockets and len(temporary_folder) <= _LONGEST_SOCKET_FOLDER:
+        # Over TCP, each Python task waits tens of milliseconds for delayed acknowledgements.
+        settings["spark.python.unix.domain.socket.enabled"] = "true"
+    return settings
+
+
+def _silence_running_jvm(jvm: Any) -> None:
+    """Under spark-submit the JVM's output is not ours, so turn its log off, unless the user has set it up."""
+    # Spark loads its default log settings on first use, which would undo a level set earlier.
+    utils = getattr(getattr(jvm.org.apache.spark.util, "Utils$"), "MODULE$")
+    utils.initializeLogIfNecessary(False, True)
+    log4j = jvm.org.apache.logging.log4j
+    if str(log4j.LogManager.getContext(False).getConfigLocation()).endswith("log4j2-defaults.properties"):
+        utils.setLogLevel(log4j.Level.OFF)
+
+
+def _launch_jvm(packages: Mapping[str, str], log: _JvmLog) -> Any:
+    """Returns the py4j gateway. `packages` maps each class that is needed to a Maven package that has it."""
     if not os.environ.get("JAVA_HOME") and not shutil.which("java"):
         raise RuntimeError("Spark needs Java 17 or later. Install it, or set JAVA_HOME to where it is.")
     # Spark ranks this variable below spark.driver.memory, --driver-memory and spark-env.sh.
     os.environ.setdefault("SPARK_DRIVER_MEMORY", _DRIVER_MEMORY)
-    conf = SparkConf(loadDefaults=False)
-    if all_packages := packages_setting(packages):
-        conf.set("spark.jars.packages", all_packages)
+    output = {"stdout": log.pipe, "stderr": STDOUT}
     # Python would only wait for the JVM, so it loads its slow libraries meanwhile: after the fork is over.
     imports = Timer(0.2, lambda: [import_module(name) for name in ("pandas", "pyarrow.compute")])
     imports.start()
     try:
-        return launch_gateway(conf, {"stdout": log.pipe, "stderr": STDOUT})  # type: ignore[no-untyped-call]
+        gateway = launch_gateway(None, output)  # type: ignore[no-untyped-call]
+        # Only a JVM knows what the user brings. Two versions would clash, and the user may be offline.
+        if missing := [package for name, package in packages.items() if not _has_class(gateway, name)]:
+            wanted = _joined(SparkConf(_jvm=gateway.jvm).get("spark.jars.packages", ""), *missing)
+            gateway.shutdown()
+            gateway.proc.communicate()  # It ends with its input.
+            conf = SparkConf(loadDefaults=False).set("spark.jars.packages", wanted)
+            gateway = launch_gateway(conf, output)  # type: ignore[no-untyped-call]
+        return gateway
     finally:
         os.close(log.pipe)
         imports.join()
 
 
-def packages_setting(packages: Iterable[str]) -> str | None:
-    """The user's packages followed by ours, or None if they lack none of ours."""
-    missing = [package for package in packages if not _is_provided(package)]
-    return ",".join([*_configured("spark.jars.packages")[-1:], *missing]) if missing else None
+def _has_class(gateway: Any, name: str) -> bool:
+    return isinstance(getattr(gateway.jvm, name), JavaClass)
 
 
-def configuration_folder() -> Path:
-    return Path(os.environ.get("SPARK_CONF_DIR") or _spark_home() / "conf")
-
-
-def _spark_home() -> Path:
-    return Path(_find_spark_home())  # type: ignore[no-untyped-call]
-
-
-def _is_provided(package: str) -> bool:
-    """Whether the user brings some version of it: two versions would clash, and they may be offline."""
-    library = re.split(r"[-_]\d", package.split(":")[1])[0]
-    named = _configured(
-        "--packages",
-        "--jars",
-        "--driver-class-path",
-        "spark.jars.packages",
-        "spark.jars",
-        "spark.driver.extraClassPath",
-    )
-    return any(library in jars for jars in named) or any((_spark_home() / "jars").glob(f"{library}*"))
-
-
-def _configured(*settings: str) -> list[str]:
-    """The values that the user gave these settings, the one that Spark prefers last."""
-    defaults = configuration_folder() / "spark-defaults.conf"
-    lines = defaults.read_text(errors="replace").splitlines() if defaults.is_file() else []
-    lines = [line for line in lines if not line.lstrip().startswith("#")]
-    text = "\n".join([*lines, os.environ.get("PYSPARK_SUBMIT_ARGS", "")])
-    return re.findall(_JAR_SETTING.format("|".join(map(re.escape, settings))), text)
+def _joined(*lists: str) -> str:
+    """Settings that are lists with commas, as one."""
+    return ",".join(dict.fromkeys(filter(None, map(str.strip, ",".join(lists).split(",")))))

@@ -1,8 +1,7 @@
 """Result tables -> one HTML file that works offline."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import date
+from collections.abc import Iterator, Mapping
 from importlib import resources
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,7 +11,6 @@ from pyspark.sql import DataFrame
 
 from spark_eval.errors import SparkEvalError
 from spark_eval.metrics.outcomes import OUTCOMES
-from spark_eval.options import Options
 from spark_eval.report import charts, evidence, wording
 from spark_eval.report.breakdowns import CLASS_METRICS
 from spark_eval.report.facts import SMALL_SLICE_ROWS, Facts
@@ -36,25 +34,13 @@ def require_report_extra() -> None:
 
 
 def write_report(
-    tables: Mapping[str, DataFrame],
-    path: str | os.PathLike[str],
-    *,
-    name: str | None = None,
-    models: Sequence[str] = (),
-    options: Options | None = None,
-    positive_labels: Mapping[date | None, str] | None = None,
-    summary: Facts | None = None,
+    tables: Mapping[str, DataFrame], path: str | os.PathLike[str], summary: Facts | None = None
 ) -> None:
-    """Write the report of the newest date, with the trends that lead up to it, to a local file.
-
-    `summary` spares reading it again, if the caller has summarised these same tables.
-    """
+    """Write the report of the newest date, with the trends that lead up to it, to a local file."""
     require_report_extra()
     if "://" in os.fspath(path):
         raise SparkEvalError("The report is written to the driver's own disk: give a local path, not a URL.")
-    facts = summary or summarise(
-        tables, name=name, models=models, options=options, positive_labels=positive_labels
-    )
+    facts = summary or summarise(tables)
     page = _render(facts, Drawing(tables, facts))
     file = Path(path).expanduser()
     try:

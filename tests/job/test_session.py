@@ -5,9 +5,6 @@ import os
 import subprocess
 import sys
 
-import pytest
-
-from spark_eval.job.jvm import packages_setting
 from tests.job.lake import ranked, write_rows
 
 # Runs the command line inside a session of the job's making, and saves how that session was set up.
@@ -65,23 +62,3 @@ def test_the_users_settings_win_and_verbose_shows_a_log_without_secrets(tmp_path
     assert settings["heap"] <= 1
     assert settings["spark.sql.catalogImplementation"] == "hive"
     assert "WARN driver: login with ***" in err
-
-
-DELTA = "io.delta:delta-spark_4.1_2.13:4.4.1"
-
-
-@pytest.mark.parametrize(
-    ("defaults", "submit", "packages"),
-    [
-        ("", "", DELTA),
-        ("# spark.jars /opt/delta-spark_2.13-4.0.0.jar", "", DELTA),
-        ("spark.jars.packages  org.example:driver:1", "", f"org.example:driver:1,{DELTA}"),
-        ("spark.jars.packages=io.delta:delta-spark_2.13:4.0.0", "", None),
-        ("", "--jars /opt/delta-spark_2.13-4.0.0.jar pyspark-shell", None),
-    ],
-)
-def test_a_formats_jars_join_the_users_own(tmp_path, monkeypatch, defaults, submit, packages):
-    (tmp_path / "spark-defaults.conf").write_text(defaults)
-    monkeypatch.setenv("SPARK_CONF_DIR", str(tmp_path))
-    monkeypatch.setenv("PYSPARK_SUBMIT_ARGS", submit)
-    assert packages_setting([DELTA]) == packages
