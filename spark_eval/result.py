@@ -10,7 +10,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from spark_eval.counting.engine import Pieces
-from spark_eval.frames import local_frame
+from spark_eval.frames import Rows, local_frame
 from spark_eval.options import Options
 from spark_eval.predictions.audit import Verdict
 from spark_eval.tables import JOB_TABLES, RESULT_TABLES, arrow_schema
@@ -78,6 +78,12 @@ class Result:
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *RESULT_TABLES]
+
+    def rows(self, table: str) -> Rows:
+        """A table as it is held: by Arrow on the driver if it is small, else by Spark."""
+        parts = [part.rows(table) for part in self._pieces]
+        is_small = all(isinstance(part, pa.Table) for part in parts)
+        return pa.concat_tables(parts) if is_small else self.tables[table]
 
     def release(self) -> None:
         """Free the cache that a large result's tables are built from."""

@@ -31,7 +31,7 @@ from spark_eval.counting.sizes import Sizes
 from spark_eval.counting.sorting import INPUT_CHANGED, sort_chunks
 from spark_eval.counting.survey import survey, take_census
 from spark_eval.errors import SparkEvalError
-from spark_eval.frames import is_connect, is_local, local_frame
+from spark_eval.frames import Rows, is_connect, is_local, local_frame
 from spark_eval.metrics.roster import Roster
 from spark_eval.predictions.census import Census
 from spark_eval.predictions.layout import Layout
@@ -51,6 +51,10 @@ class Pieces:
         self._spark, self._roster, self._held = spark, roster, held
 
     def table(self, name: str, *, whole_table_blocks: bool = False) -> DataFrame:
+        rows = self.rows(name, whole_table_blocks=whole_table_blocks)
+        return local_frame(self._spark, rows, RESULT_TABLES[name]) if isinstance(rows, pa.Table) else rows
+
+    def rows(self, name: str, *, whole_table_blocks: bool = False) -> Rows:
         """With `whole_table_blocks`, blocks that hold only slices may be left out."""
         schema, roster, held = RESULT_TABLES[name], self._roster, self._held
         batches = []
@@ -61,7 +65,7 @@ class Pieces:
                     needed = needed.where(F.col("address").isin(roster.whole_table_blocks))
                 return in_python(needed, lambda parts: build_table(receive(parts), name, roster), ddl(schema))
             batches = list(build_table((message for message in held if message.kind in kinds), name, roster))
-        return local_frame(self._spark, pa.Table.from_batches(batches, arrow_schema(schema)), schema)
+        return pa.Table.from_batches(batches, arrow_schema(schema))
 
     def release(self) -> None:
         if self._held is not None and not isinstance(self._held, list):

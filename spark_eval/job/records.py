@@ -1,15 +1,13 @@
 """The rows of `runs` and `checks`, and the nine tables of one run as they are stored."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from datetime import UTC, date, datetime
-from typing import Any
 from uuid import uuid4
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from spark_eval.frames import local_frame
+from spark_eval.frames import Rows
 from spark_eval.job.config import Config
 from spark_eval.job.guards import source_identity
 from spark_eval.job.inputs import Inputs
@@ -53,28 +51,22 @@ def new_runs(config: Config, inputs: Inputs, result: Result, started_at: datetim
     return {day: run_of(day) for day in result.dates if day}
 
 
-def verdict_tables(
-    spark: SparkSession, runs: StoredRuns, outcomes: Iterable[Outcome]
-) -> dict[str, DataFrame]:
+def verdict_tables(runs: StoredRuns, outcomes: Iterable[Outcome]) -> dict[str, pa.Table]:
     """`runs`, and the part of `checks` that belongs to them."""
-    checks = [
-        outcome | {key: runs[outcome["eval_date"]].row[key] for key in ("evaluation", "run_id")}
-        for outcome in outcomes
-        if outcome["eval_date"] in runs
-    ]
-    return {"checks": _frame(spark, "checks", checks), "runs": runs_table(spark, runs)}
+    checks = [runs[row["eval_date"]].row | row for row in outcomes if row["eval_date"] in runs]
+    rows = {"checks": checks, "runs": [run.row for run in runs.values()]}
+    return {table: pa.Table.from_pylist(rows[table], arrow_schema(STORED_TABLES[table])) for table in rows}
 
 
-def runs_table(spark: SparkSession, runs: StoredRuns) -> DataFrame:
-    return _frame(spark, "runs", [run.row for run in runs.values()])
+def result_tables(result: Result, runs: StoredRuns) -> dict[str, Rows]:
+    run = next(iter(runs.values())).row
 
+    def stamped(rows: Rows) -> Rows:
+        for key in ("evaluation", "run_id"):
+            if isinstance(rows, pa.Table):
+                rows = rows.append_column(key, pa.repeat(run[key], len(rows)))
+            else:
+                rows = rows.withColumn(key, F.lit(run[key]))
+        return rows
 
-def result_tables(result: Result, runs: StoredRuns) -> dict[str, DataFrame]:
-    row = next(iter(runs.values())).row
-    identity = {key: F.lit(row[key]) for key in ("evaluation", "run_id")}
-    return {table: frame.withColumns(identity) for table, frame in result.tables.items()}
-
-
-def _frame(spark: SparkSession, table: str, rows: Sequence[Mapping[str, Any]]) -> DataFrame:
-    schema = STORED_TABLES[table]
-    return local_frame(spark, pa.Table.from_pylist(list(rows), arrow_schema(schema)), schema)
+    return {table: stamped(result.rows(table)) for table in result.tables}

@@ -1,7 +1,8 @@
 """One run: choose the dates, attach the labels, evaluate, test the checks, store."""
 
 import logging
-from collections.abc import Callable
+from collections import ChainMap
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
@@ -11,11 +12,12 @@ from pyspark.sql import functions as F
 
 from spark_eval.errors import Problems, SparkEvalError
 from spark_eval.evaluation import evaluate_joined
+from spark_eval.frames import local_frame
 from spark_eval.job.config import Config
 from spark_eval.job.gate import Gate, standing_failures, stored_failures
 from spark_eval.job.guards import require_one_meaning, require_own_dates, warn_of_other_meanings
 from spark_eval.job.inputs import Inputs, open_inputs
-from spark_eval.job.records import new_runs, result_tables, runs_table, verdict_tables
+from spark_eval.job.records import new_runs, result_tables, verdict_tables
 from spark_eval.job.schedule import Window, in_words, nothing_to_evaluate, skipped_dates, stale_input
 from spark_eval.job.selection import Selection, last_due
 from spark_eval.job.stored_runs import StoredRuns, read_runs
@@ -24,6 +26,7 @@ from spark_eval.lake.store import Store
 from spark_eval.monitoring.checks import Outcome
 from spark_eval.read_errors import explain_read_errors
 from spark_eval.result import Result
+from spark_eval.tables import STORED_TABLES
 
 log = logging.getLogger("spark_eval")
 
@@ -40,7 +43,7 @@ class Run:
     store: Store | None
     result: Result | None = None
     dates: list[date] = field(default_factory=list)
-    tables: dict[str, DataFrame] = field(default_factory=dict)
+    tables: Mapping[str, DataFrame] = field(default_factory=dict)
     outcomes: list[Outcome] = field(default_factory=list)
     stored: StoredRuns = field(default_factory=dict)  # kept up to date as the run writes
     # Those that did not stop it.
@@ -162,13 +165,17 @@ class Run:
         judged, outcomes = gate.judge(self.result, store)
         if self.result and new:
             self.outcomes = [outcome for outcome in outcomes if outcome["eval_date"] in new]
-            verdicts = verdict_tables(spark, {day: judged[day] for day in new}, outcomes)
-            self.tables = result_tables(self.result, new) | verdicts
+            verdicts = verdict_tables({day: judged[day] for day in new}, outcomes)
+            frames = {
+                table: local_frame(spark, rows, STORED_TABLES[table]) for table, rows in verdicts.items()
+            }
+            self.tables = ChainMap(frames, self.result.tables)  # type: ignore[arg-type]
+            if store:
+                store.replace(name, list(new), result_tables(self.result, new) | verdicts)
         if store:
-            store.replace(name, list(new), self.tables)
             if again := {day: judged[day] for day in gate.outdated}:
-                store.amend(name, list(again), verdict_tables(spark, again, outcomes))
+                store.amend(name, list(again), verdict_tables(again, outcomes))
                 log.info("Judged %s again, as the baselines or the checks have changed.", in_words(again))
             if only_restamped := {day: run for day, run in restamped.items() if day not in again}:
-                store.amend(name, list(only_restamped), {"runs": runs_table(spark, only_restamped)})
+                store.amend(name, list(only_restamped), {"runs": verdict_tables(only_restamped, [])["runs"]})
         return stored | restamped | judged

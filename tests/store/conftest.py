@@ -25,7 +25,7 @@ def store(spark, output):
 @pytest.fixture(scope="session")
 def written_once(spark, tmp_path_factory):
     folder = tmp_path_factory.mktemp("stored")
-    write(Store(spark, Output(path=str(folder))), spark, "churn", days(1, 2), "old", comparisons=[])
+    write(Store(spark, Output(path=str(folder))), "churn", days(1, 2), "old", comparisons=[])
     return folder
 
 

@@ -22,10 +22,10 @@ def a_rerun_replaces_its_own_name_and_dates(spark, output):
     settings = session_settings(spark)
     store = Store(spark, output)
     assert store.names() == []
-    write(store, spark, "churn", days(1, 2, 3, 4), "old", comparisons=[])
-    write(store, spark, "churn-2", days(2), "other", comparisons=[])
+    write(store, "churn", days(1, 2, 3, 4), "old", comparisons=[])
+    write(store, "churn-2", days(2), "other", comparisons=[])
     fewer = {"gains": days(2, 4), "checks": days(3), "calibration": [], "comparisons": []}
-    write(Store(spark, output), spark, "churn", days(2, 3, 4), "new", **fewer)
+    write(Store(spark, output), "churn", days(2, 3, 4), "new", **fewer)
 
     kept = [("churn", 1, "old"), ("churn-2", 2, "other")]
     expected = {
@@ -50,7 +50,7 @@ def other_names_write_at_once(spark, output):
     """They also race to create the tables."""
     names = ["churn", "fraud"]
     with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda name: write(Store(spark, output), spark, name, days(1, 2), "run"), names))
+        list(pool.map(lambda name: write(Store(spark, output), name, days(1, 2), "run"), names))
 
     expected = [(name, day, "run") for name in names for day in (1, 2)]
     assert all_contents(spark, output) == dict.fromkeys(STORED_TABLES, expected)

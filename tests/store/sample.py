@@ -4,7 +4,9 @@ from datetime import date, timedelta
 from functools import reduce
 from pathlib import Path
 
-from spark_eval.tables import FORMAT_VERSION, STORED_TABLES
+import pyarrow as pa
+
+from spark_eval.tables import FORMAT_VERSION, STORED_TABLES, arrow_schema
 
 FIRST = date(2027, 3, 1)
 # What the fixture `stored` holds.
@@ -26,21 +28,27 @@ def sample_columns(table, name, run_id, **expressions):
 
 
 def sample_table(spark, table, name, dates, run_id, **expressions):
-    """One row for each date, held on the driver as a small result is."""
+    """One row for each date."""
     columns = ", ".join(sample_columns(table, name, run_id, **expressions))
     values = ", ".join(f"(DATE '{day}')" for day in dates or [FIRST])
     return spark.sql(f"SELECT {columns} FROM VALUES {values} AS t(day) WHERE {bool(dates)}")
 
 
-def sample_tables(spark, name, dates, run_id, **dates_of_table):
-    return {
-        table: sample_table(spark, table, name, dates_of_table.get(table, dates), run_id)
-        for table in STORED_TABLES
-    }
+def sample_tables(name, dates, run_id, **dates_of_table):
+    """The same rows, held on the driver as a small result is."""
+    values = {"string": "x", "double": 0.5, "int": FORMAT_VERSION, "bigint": 7, "timestamp": 0}
+
+    def table_of(table, schema):
+        row = {column: values.get(kind) for column, kind in schema.items()}
+        row |= {"evaluation": name, "run_id": run_id}
+        rows = [row | {"eval_date": day} for day in dates_of_table.get(table, dates)]
+        return pa.Table.from_pylist(rows, arrow_schema(schema))
+
+    return {table: table_of(table, schema) for table, schema in STORED_TABLES.items()}
 
 
-def write(store, spark, name, dates, run_id, **dates_of_table):
-    store.replace(name, dates, sample_tables(spark, name, dates, run_id, **dates_of_table))
+def write(store, name, dates, run_id, **dates_of_table):
+    store.replace(name, dates, sample_tables(name, dates, run_id, **dates_of_table))
 
 
 def plain_read(spark, output, table):

@@ -47,8 +47,8 @@ def test_reading_and_verifying_an_absent_output_creates_nothing(store, root):
 
 def test_paths_and_names_are_taken_literally(spark, tmp_path):
     store = Store(spark, Output(path=f"{tmp_path}/o u{{t}}[1]*%20=é/"))
-    write(store, spark, "NaN", days(1, 2), "old")
-    write(store, spark, "NaN", days(1, 2), "new", metrics=days(2))
+    write(store, "NaN", days(1, 2), "old")
+    write(store, "NaN", days(1, 2), "new", metrics=days(2))
     store.verify()
     assert contents(store.read("metrics", "NaN")) == [("NaN", 2, "new")]
     assert contents(store.read("metrics", "*")) == []
@@ -67,12 +67,12 @@ def test_a_half_written_date_is_not_complete_and_the_next_run_heals_it(spark, st
     with monkeypatch.context() as patch:
         patch.setattr(ParquetFolders, "replace", fail_at_gains)
         with pytest.raises(OSError, match="No space"):
-            write(store, spark, "churn", days(2), "broken")
+            write(store, "churn", days(2), "broken")
     assert ("churn", 2, "broken") in contents(plain_read(spark, output, "metrics"))
     assert contents(plain_read(spark, output, "runs")) == OLD[:1]
     assert contents(store.read("metrics")) == contents(store.read("gains")) == OLD[:1]
 
-    write(store, spark, "churn", days(2), "new", comparisons=[])
+    write(store, "churn", days(2), "new", comparisons=[])
     assert contents(store.read("gains")) == [OLD[0], ("churn", 2, "new")]
     assert contents(plain_read(spark, output, "comparisons")) == []
 
@@ -92,7 +92,7 @@ def test_nothing_is_replaced_until_everything_is_computed(spark, store, root, si
     columns = sample_columns("gains", "churn", "new", eval_date="'2027-03-02'", lift=failing)
     gains = spark.range(size, numPartitions=1).selectExpr(*columns)
     with pytest.raises(Exception, match="cannot compute"):
-        store.replace("churn", days(2), sample_tables(spark, "churn", days(2), "new") | {"gains": gains})
+        store.replace("churn", days(2), sample_tables("churn", days(2), "new") | {"gains": gains})
     assert snapshot(root) == before
 
 
@@ -100,7 +100,7 @@ def test_nothing_is_replaced_until_everything_is_computed(spark, store, root, si
 def test_rows_of_another_date_cannot_overwrite_it(spark, store, root):
     before = snapshot(root)
     with pytest.raises(ValueError, match="`gains` has rows outside"):
-        write(store, spark, "churn", days(2), "new", gains=days(1, 2))
+        write(store, "churn", days(2), "new", gains=days(1, 2))
     with pytest.raises(SparkEvalError, match="may hold only letters"):
         store.replace("../churn", days(2), {})
     store.replace("churn", [], {})
@@ -113,7 +113,7 @@ def test_a_scattered_large_table_becomes_few_files(spark, store, root, monkeypat
     columns = sample_columns("roc_points", "churn", "new", eval_date=day, threshold="id")
     points = spark.range(40_000, numPartitions=16).selectExpr(*columns)
     dates = days(1, 2, 3)
-    store.replace("churn", dates, sample_tables(spark, "churn", dates, "new") | {"roc_points": points})
+    store.replace("churn", dates, sample_tables("churn", dates, "new") | {"roc_points": points})
 
     sizes = [pq.read_metadata(file).num_rows for file in root.glob("roc_points/*/*/*.parquet")]
     assert len(sizes) <= 6
@@ -131,7 +131,7 @@ def test_the_number_of_jobs_does_not_grow_with_the_dates(spark, output):
         events = spark.sparkContext._jsc.sc().listenerBus()
         events.waitUntilEmpty()
         before = set(tracker.getJobIdsForGroup())
-        write(Store(spark, output), spark, "churn", days(*range(1, 7)), "run", comparisons=[])
+        write(Store(spark, output), "churn", days(*range(1, 7)), "run", comparisons=[])
         events.waitUntilEmpty()
         return len(set(tracker.getJobIdsForGroup()) - before)
 

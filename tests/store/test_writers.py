@@ -71,7 +71,7 @@ def test_a_writer_that_has_lost_its_lease_changes_nothing(spark, store, root):
     def stall_and_write():
         with store.writing("churn"):
             take_over(root)
-            write(store, spark, "churn", days(2), "late")
+            write(store, "churn", days(2), "late")
 
     before = snapshot(root)
     with pytest.raises(SparkEvalError, match="another took over"):
@@ -93,7 +93,7 @@ def test_a_date_is_withdrawn_if_a_stalled_write_lands_on_the_next_writers(spark,
 
     monkeypatch.setattr(ParquetFolders, "replace", stall_at_gains)
     with pytest.raises(SparkEvalError, match="another took over"):
-        write(store, spark, "churn", days(2), "late")
+        write(store, "churn", days(2), "late")
     assert contents(store.read("runs")) == OLD[:1]
 
 

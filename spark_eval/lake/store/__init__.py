@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from spark_eval.errors import SparkEvalError, suggestion
+from spark_eval.frames import Rows
 from spark_eval.lake.locations import Output, Source
 from spark_eval.lake.secrets import redact
 from spark_eval.lake.store.catalog import CatalogTables
@@ -44,7 +45,7 @@ class Store:
         with self._writer.holding(name):
             yield
 
-    def replace(self, name: str, dates: Sequence[date], tables: Mapping[str, DataFrame]) -> None:
+    def replace(self, name: str, dates: Sequence[date], tables: Mapping[str, Rows]) -> None:
         """Leave exactly `tables` for `name` on `dates`, and touch nothing else.
 
         A date is complete while `runs` has its row. That row goes first and comes back last, so that a
@@ -54,15 +55,15 @@ class Store:
             return
         scope = Scope(name, sorted(set(dates)))
         self._verify_once()
-        ready = concurrently(lambda table: prepare(table, scope, tables[table]), STORED_TABLES)
+        ready = concurrently(lambda table: prepare(self._spark, table, scope, tables[table]), STORED_TABLES)
         self._writer.replace(scope, dict(zip(STORED_TABLES, ready, strict=True)))
 
-    def amend(self, name: str, dates: Sequence[date], tables: Mapping[str, DataFrame]) -> None:
+    def amend(self, name: str, dates: Sequence[date], tables: Mapping[str, Rows]) -> None:
         """Replace the rows of `runs`, and of `checks` if given, on complete dates. Each keeps its run_id."""
         if not dates:
             return
         scope = Scope(name, sorted(set(dates)))
-        prepared = {table: prepare(table, scope, frame) for table, frame in tables.items()}
+        prepared = {table: prepare(self._spark, table, scope, frame) for table, frame in tables.items()}
         with self.writing(name):
             stored = self.read("runs", name).where(scope.condition)
             before, after = (sorted(runs.select(RUN_KEY).collect()) for runs in (stored, prepared["runs"][0]))

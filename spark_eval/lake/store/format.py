@@ -10,6 +10,7 @@ from typing import Protocol, TypeVar
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_eval.errors import SparkEvalError
+from spark_eval.frames import empty_frame
 from spark_eval.tables import ADDED_TO_RUNS, PARTITION_COLUMNS, STORED_TABLES
 
 T = TypeVar("T")
@@ -91,9 +92,7 @@ def lacks_columns(runs: DataFrame | None) -> bool:
 
 
 def no_rows(spark: SparkSession, table: str) -> DataFrame:
-    # In SQL, because createDataFrame would start Python workers to produce nothing.
-    columns = ", ".join(f"CAST(NULL AS {kind}) AS `{name}`" for name, kind in STORED_TABLES[table].items())
-    return spark.sql(f"SELECT {columns} WHERE false")
+    return empty_frame(spark, STORED_TABLES[table])
 
 
 def concurrently(work: Callable[[T], R], items: Iterable[T]) -> list[R]:

@@ -97,7 +97,8 @@ class Writer:
             runs = pending.entries.where("runs IS NOT NULL").select("runs.eval_date", "amended").collect()
             scope = Scope(name, sorted(run.eval_date for run in runs))
             self._overwrite(
-                scope, {table: prepare(table, scope, pending.rows(table)) for table in runs[0].amended}
+                scope,
+                {table: prepare(self._spark, table, scope, pending.rows(table)) for table in runs[0].amended},
             )
             journal.clear(name)
 

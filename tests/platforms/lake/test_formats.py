@@ -56,7 +56,7 @@ def test_a_catalog_table_that_is_not_ours_is_refused(spark, new_output, kind, st
     spark.sql(f"CREATE NAMESPACE {output.database}")
     spark.sql(statement.format(f"{output.database}.metrics"))
     with pytest.raises(SparkEvalError, match=reason):
-        write(Store(spark, output), spark, "churn", days(1), "run")
+        write(Store(spark, output), "churn", days(1), "run")
     assert [row.tableName for row in spark.sql(f"SHOW TABLES IN {output.database}").collect()] == ["metrics"]
 
 
@@ -78,7 +78,7 @@ def test_a_delta_folder_that_is_not_ours_is_refused(spark, new_output):
 
 
 def test_parquet_tables_are_not_turned_into_delta(spark, new_output):
-    write(Store(spark, new_output("parquet_folder")), spark, "churn", days(1), "run")
+    write(Store(spark, new_output("parquet_folder")), "churn", days(1), "run")
     with pytest.raises(SparkEvalError, match="no Delta output"):
         Store(spark, new_output("delta_folder")).verify()
 
@@ -98,7 +98,7 @@ def test_delta_tables_that_a_killed_run_did_not_register_are_taken_up(spark, hom
     committed.write.save(str(folder / "metrics"), "delta", partitionBy=["evaluation", "eval_date"])
     (folder / "gains/_delta_log").mkdir(parents=True)
     output = Output(database="unfinished", format="delta")
-    write(Store(spark, output), spark, "churn", days(1), "run")
+    write(Store(spark, output), "churn", days(1), "run")
     for table in ("metrics", "gains"):
         assert contents(plain_read(spark, output, table)) == [("churn", 1, "run")]
 
@@ -110,9 +110,7 @@ def test_files_in_the_way_of_a_catalog_table_are_kept(spark, home):
     precious.write_text("precious")
     for format_name in ("parquet", "delta"):
         with pytest.raises(SparkEvalError, match=r"occupied\.db/metrics"):
-            write(
-                Store(spark, Output(database="occupied", format=format_name)), spark, "churn", days(1), "run"
-            )
+            write(Store(spark, Output(database="occupied", format=format_name)), "churn", days(1), "run")
         for row in spark.sql("SHOW TABLES IN occupied").collect():
             spark.sql(f"DROP TABLE occupied.{row.tableName}")
     assert precious.read_text() == "precious"
@@ -127,6 +125,6 @@ def test_a_catalog_whose_files_spark_cannot_reach_is_written_with_a_warning(spar
     for key, value in settings.items():
         spark.conf.set(f"spark.sql.catalog.closed{key}", value)
     store = Store(spark, Output(database="closed.ml", format="iceberg"))
-    write(store, spark, "churn", days(1), "run")
+    write(store, "churn", days(1), "run")
     assert contents(store.read("metrics")) == [("churn", 1, "run")]
     assert caplog.text.count("cannot write a lock file") == 1

@@ -39,8 +39,8 @@ def test_other_names_write_at_once(spark, committer):
 @pytest.mark.parametrize("committer", ["magic", "directory"], indirect=True)
 def test_a_rerun_keeps_other_dates(spark, committer):
     output = Output(path=f"s3a://{BUCKET}/{committer}")
-    write(Store(spark, output), spark, "churn", days(1, 2), "old", gains=days(1))
-    write(Store(spark, output), spark, "churn", days(2), "new", metrics=[])
+    write(Store(spark, output), "churn", days(1, 2), "old", gains=days(1))
+    write(Store(spark, output), "churn", days(2), "new", metrics=[])
     assert contents(plain_read(spark, output, "metrics")) == [("churn", 1, "old")]
     assert contents(plain_read(spark, output, "gains")) == [("churn", 1, "old"), ("churn", 2, "new")]
 
@@ -61,7 +61,7 @@ def test_a_lease_lasts_while_its_holder_lives_and_ends_after_a_kill(spark, setti
         wait_for_log(holder.HOLDING, process, tmp_path)
         with pytest.raises(SparkEvalError, match="still writing"), store.writing("churn"):
             pass
-    write(store, spark, "churn", days(1), "next")
+    write(store, "churn", days(1), "next")
     assert contents(store.read("metrics")) == [("churn", 1, "next")]
 
 
