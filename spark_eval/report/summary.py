@@ -1,9 +1,8 @@
 """Result tables -> the summary of their newest date."""
 
 import json
-import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
@@ -30,7 +29,9 @@ class Summary(Facts):
     def to_dict(self) -> dict[str, Any]:
         """The summary as strict JSON holds it."""
         status, headline = verdict(self)
-        return {"status": status, "verdict": headline, "findings": findings(self), **_plain(self)}
+        text = json.dumps(self, default=lambda value: str(value) if isinstance(value, date) else vars(value))
+        facts = json.loads(text, parse_constant=str)  # Infinity and NaN become text
+        return {"status": status, "verdict": headline, "findings": findings(self), **facts}
 
 
 def summarise(
@@ -147,15 +148,3 @@ def _read_comparisons(tables: Mapping[str, DataFrame], day: date | None) -> Fetc
     tests = tables["comparisons"].where(whole_table() & equals("eval_date", day))
     columns = ("model", "champion", "class_label", "metric", "difference", "ci_low", "ci_high", "p_value")
     return Fetched(tests.select(*columns), ["-difference", "model", "class_label"], _MOST_COMPARISONS)
-
-
-def _plain(value: Any) -> Any:
-    if is_dataclass(value):
-        value = vars(value)
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return json.dumps(value)
-    return value.isoformat() if isinstance(value, date) else value

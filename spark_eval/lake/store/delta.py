@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from datetime import date
 
 from pyspark.errors import AnalysisException
-from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
+from pyspark.sql import DataFrame, DataFrameWriter
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.lake.store.folder import ANY_TABLE, Folder
+from spark_eval.lake.store.folder import ANY_TABLE, FolderTables
 from spark_eval.lake.store.format import (
     Scope,
-    Tables,
     concurrently,
     lacks_columns,
     no_rows,
@@ -27,11 +26,7 @@ _BEGUN = (
 _NO_LOG = "it holds files of no Delta output, such as {}"
 
 
-class DeltaFolders(Tables):
-    def __init__(self, spark: SparkSession, root: str) -> None:
-        self._spark = spark
-        self._folder = Folder(spark, root)
-
+class DeltaFolders(FolderTables):
     def verify(self) -> None:
         # `runs` is created before any file is written. Beside it, files with no log are a killed run's.
         if not self._has_log("runs"):
@@ -65,12 +60,6 @@ class DeltaFolders(Tables):
 
     def _has_log(self, table: str) -> bool:
         return bool(self._folder.files(f"{table}/{_COMMITS}"))
-
-    def create_runs(self) -> None:
-        """Writing creates a table."""
-
-    def runs_location(self) -> str:
-        return self._folder.path("runs")
 
     def is_outdated(self) -> bool:
         return lacks_columns(self.read("runs", None))

@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 from spark_eval.errors import SparkEvalError
 from spark_eval.frames import is_connect
 from spark_eval.lake.globs import listing, literal
-from spark_eval.lake.store.format import not_ours
+from spark_eval.lake.store.format import Tables, not_ours
 from spark_eval.tables import STORED_TABLES
 
 ANY_TABLE = "{" + ",".join(STORED_TABLES) + "}"
@@ -150,3 +150,17 @@ class Folder:
     @cached_property
     def _hadoop_settings(self) -> Any:
         return self._spark._jsparkSession.sessionState().newHadoopConf()
+
+
+class FolderTables(Tables):
+    """Tables in a folder, one subfolder each."""
+
+    def __init__(self, spark: SparkSession, root: str) -> None:
+        self._spark = spark
+        self._folder = Folder(spark, root)
+
+    def create_runs(self) -> None:
+        """Writing creates a table."""
+
+    def runs_location(self) -> str:
+        return self._folder.path("runs")

@@ -9,8 +9,8 @@ from pyspark.sql import DataFrame, SparkSession
 
 from spark_eval.borrowing import borrowed, own_setting
 from spark_eval.lake.globs import literal
-from spark_eval.lake.store.folder import ANY_TABLE, NO_SUCCESS_FILE, Folder
-from spark_eval.lake.store.format import Scope, Tables, concurrently, no_rows, require_our_columns
+from spark_eval.lake.store.folder import ANY_TABLE, NO_SUCCESS_FILE, FolderTables
+from spark_eval.lake.store.format import Scope, concurrently, no_rows, require_our_columns
 from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES, arrow_schema, ddl
 
 # Spark takes a table's schema from a file of this name, and otherwise from whichever data file comes first.
@@ -39,11 +39,7 @@ def replacing_partitions(spark: SparkSession) -> Iterator[None]:
         yield
 
 
-class ParquetFolders(Tables):
-    def __init__(self, spark: SparkSession, root: str) -> None:
-        self._spark = spark
-        self._folder = Folder(spark, root)
-
+class ParquetFolders(FolderTables):
     def verify(self) -> None:
         if self._folder.is_known_absent():
             return
@@ -76,12 +72,6 @@ class ParquetFolders(Tables):
             if not self._nested_files(table):
                 raise
         return self._folder.load(reader, f"{folders}/eval_date=*/*.parquet")
-
-    def create_runs(self) -> None:
-        """Writing creates a table."""
-
-    def runs_location(self) -> str:
-        return self._folder.path("runs")
 
     def is_outdated(self) -> bool:
         return self._folder.is_known_absent(_SCHEMA_FILE)
