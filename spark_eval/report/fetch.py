@@ -6,12 +6,11 @@ from datetime import date
 from operator import itemgetter
 from typing import Any
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from spark_eval.tables import WHOLE_TABLE
-
 Record = dict[str, Any]
+Value = str | float | date | None
 
 AT_ONCE = 10_000
 
@@ -49,14 +48,23 @@ class Fetched:
         )
 
 
-def equals(name: str, value: str | float | date | None) -> Column:
-    return F.col(name).isNull() if value is None else F.col(name) == F.lit(value)
+def matches(**wanted: Value | Sequence[Value]) -> str:
+    """The condition that each column has its value, or one of them.
+
+    It is SQL because every step of building a Column is several calls to the JVM.
+    """
+
+    def condition(column: str, given: Value | Sequence[Value]) -> str:
+        values = given if isinstance(given, list | tuple) else [given]
+        known = ", ".join(_literal(value) for value in values if value is not None)
+        choices = [f"`{column}` IN ({known})"] * bool(known) + [f"`{column}` IS NULL"] * (None in values)
+        return f"({' OR '.join(choices) or 'false'})"
+
+    return " AND ".join(condition(column, given) for column, given in wanted.items())
 
 
-def among(name: str, values: Sequence[str | None]) -> Column:
-    is_named = F.col(name).isin([value for value in values if value is not None])
-    return is_named | F.col(name).isNull() if None in values else is_named
-
-
-def whole_table() -> Column:
-    return equals("slice_key", WHOLE_TABLE)
+def _literal(value: object) -> str:
+    if isinstance(value, str):
+        # As bytes, because the session's settings decide what quotes, backslashes and ${} mean.
+        return f"CAST(X'{value.encode().hex()}' AS STRING)"
+    return f"CAST('{value}' AS {'DATE' if isinstance(value, date) else 'DOUBLE'})"

@@ -7,10 +7,11 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from spark_eval.metrics.outcomes import OUTCOMES
-from spark_eval.report.breakdowns import at_operating_point, metric_name
+from spark_eval.report.breakdowns import METRIC_NAME, at_operating_point
 from spark_eval.report.facts import Facts
-from spark_eval.report.fetch import Fetched, Record, among, equals, whole_table
+from spark_eval.report.fetch import Fetched, Record, matches
 from spark_eval.report.wording import shown
+from spark_eval.tables import WHOLE_TABLE
 
 MOST_CURVES = 8
 MOST_DATES = 400
@@ -68,9 +69,10 @@ class Drawing:
         return [Series(shown(label), facts.model, label) for label in labels]
 
     def _select(self, table: str, *columns: str | Column) -> DataFrame:
-        models = among("model", [series.model for series in self.series])
-        labels = among("class_label", [series.class_label for series in self.series])
-        wanted = whole_table() & equals("eval_date", self._facts.eval_date) & models & labels
+        models, labels = zip(*((series.model, series.class_label) for series in self.series), strict=True)
+        wanted = matches(
+            slice_key=WHOLE_TABLE, eval_date=self._facts.eval_date, model=models, class_label=labels
+        )
         return self._tables[table].where(wanted).select("model", "class_label", *columns)
 
     def _owner(self, row: Record) -> Series:
@@ -107,9 +109,8 @@ class Drawing:
             )
 
     def _read_operating_points(self) -> None:
-        rates = self._select("metrics", "metric", "threshold", "value").where(
-            among("metric", ["recall", "fall_out", "precision"]) & equals("threshold", self._facts.threshold)
-        )
+        wanted = matches(metric=["recall", "fall_out", "precision"], threshold=self._facts.threshold)
+        rates = self._select("metrics", "metric", "threshold", "value").where(wanted)
         for row in (found.asDict() for found in rates.collect()):
             self._owner(row).operating[row["metric"]] = row["value"]
 
@@ -121,11 +122,11 @@ class Drawing:
         history = (
             self._tables["metrics"]
             .where(
-                whole_table() & equals("class_label", facts.positive_label) & F.col("eval_date").isNotNull()
+                matches(slice_key=WHOLE_TABLE, class_label=facts.positive_label, model=list(facts.metrics))
             )
-            .where(among("model", list(facts.metrics)) & at_operating_point(facts.threshold))
-            .select("eval_date", "model", metric_name(), "value", "ci_low", "ci_high")
-            .where(among("name", names))
+            .where(f"eval_date IS NOT NULL AND ({at_operating_point(facts.threshold)})")
+            .selectExpr("eval_date", "model", METRIC_NAME, "value", "ci_low", "ci_high")
+            .where(matches(name=names))
         )
         rows = Fetched(history, ["-eval_date"], MOST_DATES * len(names) * len(facts.metrics)).rows
         dates = set(list(dict.fromkeys(row["eval_date"] for row in rows))[:MOST_DATES])

@@ -7,16 +7,15 @@ from datetime import date
 from typing import Any
 
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from spark_eval.metrics.catalog import OPTIMA
 from spark_eval.options import Options
-from spark_eval.report.breakdowns import metric_name, read_checks, read_classes, read_slices
+from spark_eval.report.breakdowns import METRIC_NAME, read_checks, read_classes, read_slices
 from spark_eval.report.facts import Checks, Facts, Figure, Scorecard, Slices
-from spark_eval.report.fetch import AT_ONCE, Fetched, Record, among, equals, whole_table
+from spark_eval.report.fetch import AT_ONCE, Fetched, Record, matches
 from spark_eval.report.findings import findings, verdict
 from spark_eval.report.wording import means_churn
-from spark_eval.tables import ROW_COUNTS
+from spark_eval.tables import ROW_COUNTS, WHOLE_TABLE
 
 MOST_MODELS = 6
 _MOST_COMPARISONS = 30
@@ -48,12 +47,11 @@ def summarise(
     `models` (the champion first), `options` and `positive_labels` (each date's own word for its positive
     class) default to those in `runs`.
     """
-    overall = tables["metrics"].where(whole_table())
-    sizes = overall.where(equals("metric", "rows")).select("eval_date", "model", "class_label")
-    runs = _read_runs(tables)
+    runs = Fetched(tables["runs"].drop("provenance"), ["-eval_date"]).rows if "runs" in tables else []
+    sizes = tables["metrics"].where(matches(slice_key=WHOLE_TABLE, metric="rows"))
     if runs:
         # `runs` knows the dates, which spares a scan of every date's metrics.
-        sizes = sizes.where(equals("eval_date", runs[0]["eval_date"]))
+        sizes = sizes.where(matches(eval_date=runs[0]["eval_date"]))
     index = Fetched(sizes, ["-eval_date", "model"])
     if not index.rows:
         return Summary(name=name, location=location)
@@ -74,16 +72,17 @@ def summarise(
     # Labels that are made from events have no spelling of the user's, and are named by the events' column.
     event_column = config.get("labels", {}).get("event_date")
 
-    today = equals("eval_date", day)
-    lead = today & equals("model", shown[0])
     configured = settings.get("thresholds") or ()
-    headline = overall.where(today & among("model", shown) & equals("class_label", positive))
+    headline = tables["metrics"].where(
+        matches(slice_key=WHOLE_TABLE, eval_date=day, model=shown, class_label=positive)
+    )
     found = _read_figures(headline, configured)
     figures = {model: [row for row in found if row["model"] == model] for model in shown}
     points = _operating_points(figures[shown[0]], configured) if positive else []
     threshold = points[0]["threshold"] if points else None
     cards = {model: _scorecard(rows, threshold) for model, rows in figures.items()}
     comparisons = _read_comparisons(tables, day) if len(shown) > 1 else None
+    lead = matches(eval_date=day, model=shown[0])
     metrics = tables["metrics"].where(lead)
     classes = None if positive else read_classes(metrics, tables["confusion_matrix"].where(lead))
     may_be_sliced = not settings or settings.get("slices")
@@ -112,19 +111,11 @@ def summarise(
     )
 
 
-def _read_runs(tables: Mapping[str, DataFrame]) -> list[Record]:
-    """The newest first."""
-    if "runs" not in tables:
-        return []
-    return Fetched(tables["runs"].drop("provenance"), ["-eval_date"]).rows
-
-
 def _read_figures(metrics: DataFrame, configured: Sequence[float]) -> list[Record]:
     """Figures with no threshold of the user's, then those at the first configured, then nearest to 0.5."""
-    free = equals("threshold", None) | among("metric", OPTIMA)
-    first = F.col("threshold").isin(list(configured[:1]))
-    distance = F.when(free, -2.0).when(first, -1.0).otherwise(F.abs(F.col("threshold") - 0.5))
-    wanted = metrics.select("model", metric_name(), *_FIGURE, distance.alias("distance"))
+    free, first = f"threshold IS NULL OR {matches(metric=list(OPTIMA))}", matches(threshold=configured[:1])
+    distance = f"CASE WHEN {free} THEN -2 WHEN {first} THEN -1 ELSE abs(threshold - 0.5) END AS distance"
+    wanted = metrics.selectExpr("model", METRIC_NAME, *_FIGURE, distance)
     return Fetched(wanted, ["distance", "threshold", "name"]).rows
 
 
@@ -145,6 +136,6 @@ def _scorecard(figures: list[Record], threshold: float | None) -> Scorecard:
 
 
 def _read_comparisons(tables: Mapping[str, DataFrame], day: date | None) -> Fetched:
-    tests = tables["comparisons"].where(whole_table() & equals("eval_date", day))
+    tests = tables["comparisons"].where(matches(slice_key=WHOLE_TABLE, eval_date=day))
     columns = ("model", "champion", "class_label", "metric", "difference", "ci_low", "ci_high", "p_value")
-    return Fetched(tests.select(*columns), ["-difference", "model", "class_label"], _MOST_COMPARISONS)
+    return Fetched(tests.selectExpr(*columns), ["-difference", "model", "class_label"], _MOST_COMPARISONS)
