@@ -27,14 +27,19 @@ def local_frame(spark: SparkSession, table: "pa.Table", schema: Schema) -> DataF
     """A table of the driver's as a DataFrame. Spark 4 filters and collects a small one without a job."""
     if not len(table):
         return empty_frame(spark, schema)
-    if not pyspark.__version__.startswith("3."):
-        return spark.createDataFrame(table, ddl(schema))
+    takes_arrow = not pyspark.__version__.startswith("3.")
     if is_connect(spark):
+        if takes_arrow:
+            return spark.createDataFrame(table, ddl(schema))
         rows = [tuple(row.values()) for row in table.to_pylist()]
-        return spark.createDataFrame(rows, ddl(schema)).limit(len(rows))
-    # Otherwise each action would start Python workers.
-    with borrowed(spark, "spark.sql.execution.arrow.pyspark.enabled", "true"):
-        return spark.createDataFrame(table.to_pandas(), ddl(schema))
+        return spark.createDataFrame(rows, ddl(schema)).limit(len(table))
+    with (
+        # Planning a query goes through a local relation row by row, so a larger table stays in batches.
+        borrowed(spark, "spark.sql.execution.arrow.localRelationThreshold", "2m"),
+        # Otherwise each action on Spark 3.5 would start Python workers.
+        borrowed(spark, "spark.sql.execution.arrow.pyspark.enabled", "true"),
+    ):
+        return spark.createDataFrame(table if takes_arrow else table.to_pandas(), ddl(schema))
 
 
 def empty_frame(spark: SparkSession, schema: Schema) -> DataFrame:

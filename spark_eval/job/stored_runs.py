@@ -78,7 +78,7 @@ def read_runs(store: Store | None, name: str) -> StoredRuns:
         # Spark hands timestamps over in the machine's zone, without saying so.
         return value.astimezone(UTC) if isinstance(value, datetime) else value
 
-    rows = store.read("runs", name).collect() if store else []
+    rows = store.runs(name) if store else []
     return {
         row.eval_date: StoredRun({key: instant(value) for key, value in row.asDict().items()}) for row in rows
     }

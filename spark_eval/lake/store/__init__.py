@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from datetime import date
 
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
 from spark_eval.errors import SparkEvalError, suggestion
@@ -27,6 +27,7 @@ class Store:
         self._spark = spark
         self._output = output
         self._verified = False
+        self._runs_read: dict[tuple[str, frozenset[str]], list[Row]] = {}
         self.location = self._redacted(output.path or output.database or "")
         self._tables = _tables_for(spark, output)
         self._writer = Writer(spark, output, self._tables, self.location, self._explaining)
@@ -80,6 +81,14 @@ class Store:
         if table != "runs":
             rows = rows.join(self._rows("runs", name).select(RUN_KEY).hint("broadcast"), RUN_KEY, "semi")
         return rows.selectExpr(*(f"`{column}`" for column in STORED_TABLES[table]))
+
+    def runs(self, name: str) -> list[Row]:
+        """A file is never changed, so the same files are read once. Iceberg does not name its files."""
+        frame = self.read("runs", name)
+        key = name, frozenset(frame.inputFiles())
+        if not key[1] or key not in self._runs_read:
+            self._runs_read = {key: frame.collect()}
+        return self._runs_read[key]
 
     def names(self) -> list[str]:
         """The evaluations that have a complete run."""

@@ -13,6 +13,8 @@ from spark_eval.lake.store.format import Scope
 from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES
 
 _ROWS_PER_TASK = 1_000_000
+# Rows from the driver travel with their task, and a cluster refuses a task of over 128 MB.
+_BYTES_SENT_WITH_A_TASK = 64 << 20
 
 
 def prepare(spark: SparkSession, table: str, scope: Scope, rows: Rows) -> tuple[DataFrame, list[date]]:
@@ -20,6 +22,8 @@ def prepare(spark: SparkSession, table: str, scope: Scope, rows: Rows) -> tuple[
     schema = STORED_TABLES[table]
     if isinstance(rows, pa.Table):
         frame = local_frame(spark, rows.select(list(schema)), schema)
+        if rows.nbytes > _BYTES_SENT_WITH_A_TASK:
+            frame = frame.repartition(1)
         sizes = rows.group_by(PARTITION_COLUMNS).aggregate([([], "count_all")]).to_pylist()
     else:
         frame = rows.selectExpr(*(f"CAST(`{name}` AS {kind}) AS `{name}`" for name, kind in schema.items()))
