@@ -10,11 +10,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyspark.sql import functions as F
 
 from spark_eval import SparkEvalError
 from spark_eval.borrowing import restoring_settings
 from spark_eval.lake.locations import Source
+from spark_eval.lake.read.inventory import Inventory
 from spark_eval.lake.read.parquet import by_write
+from spark_eval.lake.read.probe import Probe
 from spark_eval.lake.read.source import read_source
 from spark_eval.text.dates import day_column
 
@@ -125,6 +128,24 @@ def test_a_column_that_pyarrow_added_to_sparks_file(spark, read, tmp_path):
     spark.range(1).write.parquet(str(tmp_path / "t"))
     pq.write_table(pq.read_table(tmp_path / "t").append_column("s", [[0.5]]), tmp_path / "a.parquet")
     assert read(tmp_path / "a.parquet", ["id", "s"]) == [(0, 0.5)]
+
+
+@pytest.mark.parametrize("writer", ["spark", "pyarrow"])
+def test_opening_a_folder_takes_one_job(writer, spark, tmp_path):
+    rows, folder = spark.range(8, numPartitions=2).selectExpr("id AS y", "id % 2 AS d"), str(tmp_path / "t")
+    if writer == "spark":
+        rows.write.parquet(folder, partitionBy="d")
+    else:
+        pq.write_to_dataset(pa.table({"y": range(8), "d": [0, 1] * 4}), folder, partition_cols=["d"])
+    jobs = spark.sparkContext.statusTracker().getJobIdsForGroup
+    before = set(jobs())
+    probe = Probe(spark, Source(path=folder))
+    inventory = Inventory(probe, "d", marked=True)
+    frame = read_source(spark, probe.source, ["y", "d"], probe=probe)
+    files = inventory.by_date(frame, F.lit(date(2027, 1, 31)), F.lit(True), lambda day: True)
+    assert len(set(jobs()) - before) == 1
+    assert files.mark(date(2027, 1, 31))
+    assert sorted(map(tuple, frame.collect())) == [(y, y % 2) for y in range(8)]
 
 
 def test_a_long_footer(write, read):

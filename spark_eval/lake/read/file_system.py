@@ -57,6 +57,12 @@ class FileSystem:
             raise
         return frame
 
+    def files_of(self, frame: DataFrame) -> list[str]:
+        if is_connect(self.spark):
+            return frame.inputFiles()
+        # PySpark makes two calls to the JVM for each file. A URI has no spaces.
+        return str(self._java("hadoop.util.StringUtils").join(" ", frame._jdf.inputFiles())).split()
+
     def exists(self, pattern: str) -> bool:
         if is_connect(self.spark):
             return self.matches(pattern) is not None

@@ -78,7 +78,8 @@ class Inventory:
         files, are_plain = self._iceberg_files, self._are_plain
         if are_plain or self._delta_version is not None:
             # Delta would also skip files by their statistics, and a day's mark would depend on `wanted`.
-            files = list(map(File, (frame.where(wanted) if field and are_plain else frame).inputFiles()))
+            chosen = frame.where(wanted) if field and are_plain else frame
+            files = list(map(File, self._probe.system.files_of(chosen)))
         uris = {
             span: group for span, group in self._by_span(files, field, day).items() if _meets(span, is_wanted)
         }

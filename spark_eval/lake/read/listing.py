@@ -55,11 +55,11 @@ class Listing:
 def list_files(system: FileSystem, path: str) -> Listing:
     """`path` names a file or a folder. Only if there is none by that name is it a glob."""
     pattern, everything = _first_match(system, path)
-    found = everything.inputFiles()
+    found = system.files_of(everything)
     is_streamed = len(found) > 1 and system.exists(f"{pattern}/_spark_metadata")
     if is_streamed:
         everything = system.reader().load(pattern, "binaryFile")
-        found = everything.inputFiles()
+        found = system.files_of(everything)
     if not found and re.search(r"(^|/)[_.][^/]*\.\w+$", path):
         return list_files(system, system.mount(path))
     files = sorted(file for file in found if len(found) == 1 or not _NOTES.search(file))
@@ -106,7 +106,7 @@ def _first_match(system: FileSystem, path: str) -> tuple[str, DataFrame]:
 def files_below(system: FileSystem, pattern: str) -> list[str]:
     """The data files at any depth."""
     below = system.matches(pattern, recursiveFileLookup=True)
-    return [] if below is None else [file for file in below.inputFiles() if not _NOTES.search(file)]
+    return [] if below is None else [file for file in system.files_of(below) if not _NOTES.search(file)]
 
 
 def refuse_empty_files(system: FileSystem, files: list[str], everything: DataFrame | None) -> None:

@@ -53,13 +53,9 @@ def read_source(
             frame, untyped = _open(probe or Probe(spark, source), columns, Uses(sql).names, keep_text)
             _ = frame.schema  # Spark Connect does not look until it is asked
     except Exception as error:
-        explanation = _not_opened(error, name)
-        if explanation is None:
-            raise
-        raise SparkEvalError(redact(explanation, [source])) from None
-    if not sql:
-        return frame
-
+        if explanation := _not_opened(error, name):
+            raise SparkEvalError(redact(explanation, [source])) from None
+        raise
     with explain_read_errors(name):
         if source.where:
             frame = filter_rows(frame, source.where, untyped)
@@ -122,7 +118,7 @@ def _refuse_empty_files_of_table(probe: Probe, frame: DataFrame) -> None:
     is_parquet = "parquet" in probe.described.get("InputFormat" if probe.format == "hive" else "Provider", "")
     # A view does not say how its files are stored.
     if is_parquet or not probe.format:
-        files = [file for file in frame.inputFiles() if is_parquet or file.endswith(".parquet")]
+        files = [file for file in probe.system.files_of(frame) if is_parquet or file.endswith(".parquet")]
         if folders := sorted({as_pattern(file.rpartition("/")[0]) for file in files}):
             refuse_empty_files(probe.system, files, probe.system.matches(folders, recursiveFileLookup=True))
 
