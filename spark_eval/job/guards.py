@@ -12,8 +12,8 @@ from spark_eval.job.config import Config
 from spark_eval.job.meaning import differences
 from spark_eval.job.schedule import in_words
 from spark_eval.job.stored_runs import StoredRuns, current_meaning
+from spark_eval.lake.file_system import absolute
 from spark_eval.lake.locations import Source
-from spark_eval.lake.read.file_system import absolute
 from spark_eval.lake.secrets import safe_source
 
 log = logging.getLogger("spark_eval")

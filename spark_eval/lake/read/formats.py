@@ -5,9 +5,8 @@ from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
 from spark_eval.errors import SparkEvalError, listed
-from spark_eval.lake.globs import literal
+from spark_eval.lake.file_system import FileSystem, literal, path_of
 from spark_eval.lake.read.csv.layout import workbook
-from spark_eval.lake.read.file_system import FileSystem, path_of
 from spark_eval.lake.read.listing import Listing
 from spark_eval.read_errors import MOUNT, shown
 

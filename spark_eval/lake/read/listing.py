@@ -10,8 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StructField, StructType
 
 from spark_eval.errors import SparkEvalError, listed
-from spark_eval.lake.globs import listing, literal
-from spark_eval.lake.read.file_system import FileSystem, as_pattern, path_of
+from spark_eval.lake.file_system import FileSystem, as_pattern, listing, literal, path_of
 from spark_eval.read_errors import damaged, shown
 from spark_eval.text.partitions import partition_of
 

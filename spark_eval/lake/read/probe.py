@@ -5,8 +5,8 @@ from functools import cached_property
 from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
+from spark_eval.lake.file_system import FileSystem
 from spark_eval.lake.locations import Source
-from spark_eval.lake.read.file_system import FileSystem
 from spark_eval.lake.read.formats import FILE_FORMATS, table_format
 
 _DEFAULTS = {

@@ -9,9 +9,9 @@ from pyspark.sql import types as T
 
 from spark_eval.borrowing import own_setting, require_setting
 from spark_eval.errors import SparkEvalError, first_line
+from spark_eval.lake.file_system import as_pattern
 from spark_eval.lake.locations import Source
 from spark_eval.lake.read.csv.files import read_csv
-from spark_eval.lake.read.file_system import as_pattern
 from spark_eval.lake.read.formats import format_of_files, refuse_files_of_a_table
 from spark_eval.lake.read.json import read_json
 from spark_eval.lake.read.listing import Listing, files_below, list_files, refuse_empty_files

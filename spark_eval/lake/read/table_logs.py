@@ -7,8 +7,8 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.types import DateType, TimestampNTZType, TimestampType
 
+from spark_eval.lake.file_system import absolute
 from spark_eval.lake.locations import Source
-from spark_eval.lake.read.file_system import absolute
 from spark_eval.text.columns import find_column, quoted
 
 

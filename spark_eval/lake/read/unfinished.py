@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TypeVar
 from urllib.parse import unquote
 
-from spark_eval.lake.globs import literal
-from spark_eval.lake.read.file_system import Place
+from spark_eval.lake.file_system import Place, literal
 from spark_eval.lake.read.probe import Probe
 from spark_eval.read_errors import shown
 from spark_eval.text.columns import folded

@@ -1,16 +1,14 @@
 """The output folder, on any Hadoop file system. Only Spark's side can reach it."""
 
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 
 from spark_eval.errors import SparkEvalError
 from spark_eval.frames import is_connect
-from spark_eval.lake.globs import listing, literal
+from spark_eval.lake.file_system import FileSystem, listing, literal
 from spark_eval.lake.store.format import Tables, not_ours
 from spark_eval.tables import STORED_TABLES
 
@@ -31,7 +29,7 @@ class Folder:
     def __init__(self, spark: SparkSession, root: str) -> None:
         self._spark = spark
         self._root = root
-        # Spark Connect has no way to Hadoop's file system API.
+        self._files = FileSystem(spark, {})
         self.has_hadoop = not is_connect(spark)
 
     def path(self, relative: str) -> str:
@@ -46,35 +44,27 @@ class Folder:
 
     def load(self, reader: DataFrameReader, pattern: str) -> DataFrame | None:
         """What matches `pattern`, a glob under the root, if anything does."""
-        try:
-            with listing(self._spark):
-                frame = reader.load(literal(self.path("")) + pattern)
-                _ = frame.schema  # Spark Connect looks at the path only now.
-        except AnalysisException as error:
-            if "PATH_NOT_FOUND" in str(error):
-                return None
-            raise
-        return frame
+        return self._files.load(reader, literal(self.path("")) + pattern)
 
     def is_known_absent(self, relative: str = "") -> bool:
         """A short cut, after which there is nothing to search."""
         if not self.has_hadoop:
             return False
-        system, path = self._hadoop(self.path(relative))
+        system, path = self._files.hadoop(self.path(relative))
         return not system.exists(path)
 
     def on_disk(self) -> Path | None:
         """The root, if it is on this machine's disk."""
         if not self.has_hadoop:
             return None
-        system, path = self._hadoop(self._root)
+        system, path = self._files.hadoop(self._root)
         uri = system.makeQualified(path).toUri()
         return Path(uri.getPath()) if uri.getScheme() == "file" else None
 
     def clear(self, relative: str) -> None:
         """Delete a folder. Spark Connect can only empty it, by writing no partitions over it."""
         if self.has_hadoop:
-            system, path = self._hadoop(self.path(relative))
+            system, path = self._files.hadoop(self.path(relative))
             if not system.delete(path, True) and system.exists(path):
                 raise OSError(f"Could not delete {self.path(relative)}")
         else:
@@ -85,7 +75,7 @@ class Folder:
     def create(self, relative: str, content: bytes) -> None:
         """Write a file that is there whole or not at all. Needs Hadoop."""
         system, draft = self._write(f"{relative.rpartition('/')[0]}/.draft", content)
-        if not system.rename(draft, self._hadoop(self.path(relative))[1]):
+        if not system.rename(draft, self._files.hadoop(self.path(relative))[1]):
             raise OSError(f"Could not write {self.path(relative)}")
 
     def touch(self, relative: str) -> None:
@@ -98,19 +88,15 @@ class Folder:
 
     def touched(self, relative: str) -> dict[str, float]:
         """When each folder in `relative` was last touched, in seconds on the file system's clock."""
-        pattern = f"{relative}/*/part-*"
+        pattern = f"{literal(self.path(relative))}/*/part-*"
         if self.has_hadoop:
-            system, path = self._hadoop(literal(self.path("")) + pattern)
+            system, path = self._files.hadoop(pattern)
             found = system.globStatus(path) or []
             files = [(file.getModificationTime(), file.getPath().toString()) for file in found]
         else:
-            frame = self.load(
-                self._spark.read.format("binaryFile").option("ignoreMissingFiles", True), pattern
-            )
-            rows = (
-                [] if frame is None else frame.selectExpr("unix_millis(modificationTime)", "path").collect()
-            )
-            files = [(milliseconds, file) for milliseconds, file in rows]
+            frame = self._files.matches(pattern, ignoreMissingFiles=True)
+            columns = "unix_millis(modificationTime)", "path"
+            files = [] if frame is None else [tuple(row) for row in frame.selectExpr(*columns).collect()]
         return {file.split("/")[-2]: milliseconds / 1000 for milliseconds, file in sorted(files)}
 
     def require_our_layout(self, tables: str) -> None:
@@ -122,7 +108,7 @@ class Folder:
         """Before the first run: no file may stand where a folder goes, and the root must not be a table."""
         files = [file for file in self.files(ANY_TABLE) if file.rpartition("/")[2] in STORED_TABLES]
         if self.has_hadoop:
-            system, path = self._hadoop(self._root)
+            system, path = self._files.hadoop(self._root)
             files += [self._root] * system.isFile(path)
         if files:
             raise SparkEvalError(f"{files[0]} is a file, but the output needs a folder. Choose another path.")
@@ -135,21 +121,13 @@ class Folder:
             raise not_ours(self._root, reason.format(found[0]))
 
     def _write(self, relative: str, content: bytes) -> tuple[Any, Any]:
-        system, path = self._hadoop(self.path(relative))
+        system, path = self._files.hadoop(self.path(relative))
         stream = system.create(path, True)
         try:
             stream.write(content)
         finally:
             stream.close()
         return system, path
-
-    def _hadoop(self, location: str) -> tuple[Any, Any]:
-        path = getattr(self._spark._jvm, "org.apache.hadoop.fs.Path")(location)
-        return path.getFileSystem(self._hadoop_settings), path
-
-    @cached_property
-    def _hadoop_settings(self) -> Any:
-        return self._spark._jsparkSession.sessionState().newHadoopConf()
 
 
 class FolderTables(Tables):

@@ -7,7 +7,7 @@ from functools import reduce
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from spark_eval.lake.globs import literal
+from spark_eval.lake.file_system import literal
 from spark_eval.lake.store.folder import Folder
 from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES, ddl
 

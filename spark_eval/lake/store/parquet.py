@@ -8,7 +8,7 @@ from io import BytesIO
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_eval.borrowing import borrowed, own_setting
-from spark_eval.lake.globs import literal
+from spark_eval.lake.file_system import literal
 from spark_eval.lake.store.folder import ANY_TABLE, NO_SUCCESS_FILE, FolderTables
 from spark_eval.lake.store.format import Scope, concurrently, no_rows, require_our_columns
 from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES, arrow_schema, ddl

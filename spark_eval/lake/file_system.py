@@ -4,7 +4,7 @@ import os.path
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cache, cached_property
 from hashlib import sha256
 from itertools import takewhile
@@ -16,8 +16,8 @@ from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession
 from pyspark.sql import functions as F
 
+from spark_eval.borrowing import borrowed
 from spark_eval.frames import is_connect
-from spark_eval.lake.globs import listing, literal
 from spark_eval.read_errors import MOUNT, explain_read_errors, shown
 from spark_eval.text.partitions import partition_of
 
@@ -47,9 +47,12 @@ class FileSystem:
 
     def matches(self, patterns: str | list[str], **options: Any) -> DataFrame | None:
         """A row per file, or None if there is no such path."""
+        return self.load(self.reader(**options).format("binaryFile"), patterns)
+
+    def load(self, reader: DataFrameReader, patterns: str | list[str]) -> DataFrame | None:
         try:
             with listing(self.spark):
-                frame = self.reader(**options).load(patterns, "binaryFile")
+                frame = reader.load(patterns)
                 _ = frame.schema  # Spark Connect does not look until it is asked
         except AnalysisException as error:
             if "PATH_NOT_FOUND" in str(error):
@@ -67,7 +70,7 @@ class FileSystem:
         if is_connect(self.spark):
             return self.matches(pattern) is not None
         # A reader takes several times as long to say no, and lists all that lies below to say yes.
-        system, path = self._hadoop(pattern)
+        system, path = self.hadoop(pattern)
         return bool(system.exists(path) if literal(pattern) == pattern else system.globStatus(path))
 
     def present(self, places: Sequence[Place], *, skip_forbidden: bool = False) -> Iterator[Place]:
@@ -111,7 +114,7 @@ class FileSystem:
     def qualified(self, path: str) -> str:
         if is_connect(self.spark) or urlsplit(path).scheme:
             return path
-        system, relative = self._hadoop(path)
+        system, relative = self.hadoop(path)
         return str(system.makeQualified(relative).toString())
 
     def mount(self, path: str) -> str:
@@ -123,9 +126,14 @@ class FileSystem:
         vars(self).pop("_settings", None)
         return f"{root}/{name}"
 
+    def hadoop(self, location: str) -> tuple[Any, Any]:
+        """Its file system and its path, as Java objects."""
+        path = self._java("hadoop.fs.Path")(location)
+        return path.getFileSystem(self._settings), path
+
     def _head(self, file: str, length: int) -> Head:
         """A query per file would take some twenty times as long."""
-        system, path = self._hadoop(unquote(file))
+        system, path = self.hadoop(unquote(file))
         codec = self._codecs.getCodec(path)
         with (
             closing(system.open(path)) as stored,
@@ -141,7 +149,7 @@ class FileSystem:
         return Head(b"\n".join(row[0] for row in rows)[:length], rows[0][1] if rows else 0)
 
     def _tail(self, file: str, length: int) -> bytes:
-        system, path = self._hadoop(unquote(file))
+        system, path = self.hadoop(unquote(file))
         with suppress(Py4JJavaError), closing(system.open(path)) as stream:
             stream.seek(max(0, system.getLength(path) - length))
             return bytes(self._java("commons.io.IOUtils").toByteArray(stream))
@@ -157,10 +165,6 @@ class FileSystem:
             tails |= {path_of(uri): bytes(tail) for uri, tail in rows}
         return {file: tails[path_of(file)] for file in files if path_of(file) in tails}
 
-    def _hadoop(self, location: str) -> tuple[Any, Any]:
-        path = self._java("hadoop.fs.Path")(location)
-        return path.getFileSystem(self._settings), path
-
     @cached_property
     def _codecs(self) -> Any:
         return self._java("hadoop.io.compress.CompressionCodecFactory")(self._settings)
@@ -171,6 +175,24 @@ class FileSystem:
         for key, value in self.options.items():
             settings.set(key, value)
         return settings
+
+
+def literal(path: str) -> str:
+    """A pattern that matches `path` alone: Spark's readers take every path for a glob."""
+    return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", path)
+
+
+@contextmanager
+def listing(spark: SparkSession) -> Iterator[None]:
+    """Resolve globs quickly and quietly.
+
+    Spark would start a task for each date's folder, and log a stack trace on finding no streaming log.
+    """
+    with (
+        borrowed(spark, "spark.sql.sources.parallelPartitionDiscovery.parallelism", "8"),
+        borrowed(spark, "spark.sql.streaming.fileStreamSink.ignoreMetadata", "true"),
+    ):
+        yield
 
 
 def absolute(spark: SparkSession, path: str) -> str:
