@@ -153,6 +153,16 @@ def test_an_event_counts_after_the_day_and_up_to_the_horizon(spark, tmp_path, se
     assert_labelled(spark, tmp_path, expected, labels, **evaluate)
 
 
+@pytest.mark.parametrize(("keep", "expected"), [(False, ["-", "-", "1", "0"]), (True, ["0", "-", "1", "0"])])
+def test_keys_that_do_not_repeat_are_labelled_alike(spark, tmp_path, keep, expected):
+    write_day(tmp_path / "scores", june(1), customer_id=[1, 2, 3, 4], p_churn=[0.1, 0.2, 0.3, 0.4])
+    # The last two are no key of the scores, although a cast would make them 4.
+    keys = ["1", "2", "3", "3", "4.5", str(2**64 + 4)]
+    days = [june(-5), june(1), june(2), None, june(2), june(2)]
+    write_rows(tmp_path / "labels", customer_id=keys, churned_on=days)
+    assert_labelled(spark, tmp_path, expected, labels_in(tmp_path, **EVENTS, keep_prior_events=keep))
+
+
 def test_a_day_waits_for_its_horizon_and_the_delay(cli, tmp_path):
     today = datetime.now(UTC).date()
     for day in (june(1), june(2), today):

@@ -28,36 +28,38 @@ _MANY_EVENTS, _LARGE_SHARE = 5, 0.2
 class _Days(NamedTuple):
     counts: dict[date, int]  # a key counts once a day
     hashes: dict[date, int]  # of the events, summed
-    longest_pause: int  # between two events of one key
+    longest_pause: int | None  # between two events of one key, if any has two
+    bytes: int
 
 
 class EventTable(LabelSource):
     def _find_columns(self) -> None:
         name, role = str(self.labels.event_date), "[labels] event_date"
-        self._written = find_column(self.table, name, role).column.cast("string")
+        self._written = find_column(self.table, name, role).column
         self._event_day = day_column(
             self.table, name, timezone=self.options.timezone, date_format=self.labels.date_format, role=role
         )
 
     @cached_property
     def _days(self) -> _Days:
-        is_unread = self._event_day.isNull() & self._written.isNotNull()
-        columns = F.xxhash64(*self._keys), self._event_day, is_unread
-        events = self.table.where(self._written.isNotNull()).select(*columns).toDF("key", "day", "unread")
+        written = self.table.where(self._written.isNotNull())
+        columns = F.xxhash64(*self._keys), self._event_day, self._row_bytes(self._event_day)
         pause = F.datediff("day", F.lag("day").over(Window.partitionBy("key").orderBy("day")))
-        once_a_day = events.withColumn("pause", pause).where("pause IS NULL OR pause > 0")
+        events = written.select(*columns).toDF("key", "day", "bytes").withColumn("pause", pause)
+        is_new = F.expr("pause IS NULL OR pause > 0")
         # Halves of hashes, whose sum cannot overflow.
-        hashes = F.sum(F.shiftright(F.xxhash64("key", "day"), 32))
-        sums = F.count("*"), hashes, F.max("pause"), F.count_if("unread")
-        rows = once_a_day.groupBy("day").agg(*sums).collect()
-        if any(unread for *_, unread in rows):
-            self._refuse_unreadable(self.table.where(is_unread))
-        dated = [row for row in rows if row[0]]
+        hashes = F.sum(F.when(is_new, F.shiftright(F.xxhash64("key", "day"), 32)))
+        rows = events.groupBy("day").agg(F.count_if(is_new), hashes, F.max("pause"), F.sum("bytes")).collect()
+        dated = [row for row in rows if row.day]
+        if len(dated) < len(rows):
+            self._refuse_unreadable(written.where(self._event_day.isNull()))
         if not dated:
             raise self._empty("events")
-        days, counts, hashed, pauses, _ = zip(*dated, strict=True)
-        longest = max(pause or 0 for pause in pauses)
-        return _Days(dict(zip(days, counts, strict=True)), dict(zip(days, hashed, strict=True)), longest)
+        days, counts, hashed, pauses, sizes = zip(*dated, strict=True)
+        longest = max((pause for pause in pauses if pause is not None), default=None)
+        return _Days(
+            dict(zip(days, counts, strict=True)), dict(zip(days, hashed, strict=True)), longest, sum(sizes)
+        )
 
     @cached_property
     def _gaps(self) -> list[Gap]:
@@ -68,7 +70,8 @@ class EventTable(LabelSource):
         return day + timedelta(self.labels.horizon_days or 0)
 
     def inspect(self, selected: DataFrame, day: Column) -> dict[date | None, list[str]]:
-        may_return = self._days.longest_pause > (self.labels.horizon_days or 0)
+        self._keys_repeat, self._bytes = self._days.longest_pause is not None, self._days.bytes
+        may_return = (self._days.longest_pause or 0) > (self.labels.horizon_days or 0)
         if may_return and self.labels.keep_prior_events is None:
             self._refuse_returns(selected, day)
         return {}
@@ -141,7 +144,7 @@ class EventTable(LabelSource):
     def _refuse_unreadable(self, rows: DataFrame) -> None:
         """A blank or "NA" means no event. Anything else would count a customer who left as staying."""
         key_of = LabelKeys()
-        counts = rows.groupBy(self._written).count().take(_SPELLINGS_LOOKED_AT)
+        counts = rows.groupBy(self._written.cast("string")).count().take(_SPELLINGS_LOOKED_AT)
         unreadable = {written: count for written, count in counts if key_of(written) is not None}
         if unreadable:
             at_least = "At least " * (len(counts) == _SPELLINGS_LOOKED_AT)
@@ -152,19 +155,18 @@ class EventTable(LabelSource):
             )
 
     def attach(self, selected: DataFrame, day: Column) -> Labelled:
-        events = F.col(self._working("events"))
-        if self.labels.keep_prior_events:
-            per_key = self._per_key(events=F.collect_set(self._event_day))
-            deciding_event = F.array_min(F.filter(events, lambda event: event >= day))
-        else:
-            per_key = self._per_key(events=F.min(self._event_day))
-            deciding_event = events
+        of_several, deciding_event = F.min(self._event_day), self._value
+        if self.labels.keep_prior_events and self._keys_repeat:
+            of_several = F.collect_set(self._event_day)
+            deciding_event = F.array_min(F.filter(self._value, lambda event: event >= day))
+        elif self.labels.keep_prior_events:
+            deciding_event = F.when(self._value >= day, self._value)
         excluded = F.coalesce(deciding_event <= day, F.lit(False))
         positive, negative = self._class_names()
         happened = F.datediff(deciding_event, day) <= F.lit(self.labels.horizon_days)
         # A blank key could never have met its event, which is no proof that there was none.
         label = F.when(happened, positive).when(self._has_key, negative)
-        return self._joined(selected, per_key, label)._replace(excluded=excluded)
+        return self._joined(selected, self._event_day, of_several, label)._replace(excluded=excluded)
 
     def _shows_a_match(self, audits: Iterable[Audit], metrics: DataFrame) -> bool:
         if any(audit.rows_excluded for audit in audits):

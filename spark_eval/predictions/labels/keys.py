@@ -2,15 +2,7 @@
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import (
-    AtomicType,
-    DataType,
-    DateType,
-    NumericType,
-    StringType,
-    TimestampNTZType,
-    TimestampType,
-)
+from pyspark.sql import types as T
 
 from spark_eval.errors import Problems, SparkEvalError
 from spark_eval.options import Options
@@ -18,14 +10,14 @@ from spark_eval.predictions.labels.settings import LabelJoin
 from spark_eval.text.columns import Found, find_column, folded
 from spark_eval.text.dates import day_column
 
-_DATED = (DateType, TimestampType, TimestampNTZType)
+_DATED = (T.DateType, T.TimestampType, T.TimestampNTZType)
 _EXACT_NUMBER = "decimal(38, 9)"
 
 
-def key_pair(
-    name: str, scores: DataFrame, table: DataFrame, options: Options, labels: LabelJoin
-) -> tuple[Column, Column]:
-    """The key in `scores` and in the labels `table`, as columns that are equal when the keys are the same."""
+def join_key(
+    name: str, alias: str, scores: DataFrame, table: DataFrame, options: Options, labels: LabelJoin
+) -> tuple[Column, Column, Column]:
+    """The key in `scores`, the key in the labels `table` as `alias`, and whether the two are the same."""
     problems = Problems()
     with problems.caught():
         ours = find_column(scores, name, "input's key")
@@ -34,23 +26,25 @@ def key_pair(
     problems.raise_any()
     kinds = (ours.type, theirs.type)
 
-    def either(*wanted: type[DataType]) -> bool:
+    def either(*wanted: type[T.DataType]) -> bool:
         return any(isinstance(kind, wanted) for kind in kinds)
 
-    if not all(isinstance(kind, AtomicType) for kind in kinds):
+    if not all(isinstance(kind, T.AtomicType) for kind in kinds):
         raise SparkEvalError(f"The key {name!r} must be text, a number or a date in both tables.")
-    if ours.type == theirs.type and not either(StringType):
-        return ours.column, theirs.column
-    is_scoring_date = folded(name) == folded(options.date or "")
-    if is_scoring_date or either(*_DATED):
+    is_scoring_date, joined = folded(name) == folded(options.date or ""), F.col(alias)
+    if ours.type == theirs.type and not either(T.StringType):
+        left, right = ours.column, theirs.column
+    elif is_scoring_date or either(*_DATED):
         zone, our_format = options.timezone, options.date_format if is_scoring_date else None
-        return (
-            day_column(scores, name, timezone=zone, date_format=our_format, role="input's key"),
-            day_column(table, name, timezone=zone, date_format=labels.date_format, role="[labels] key"),
-        )
-    if either(NumericType):
-        return _number(ours), _number(theirs)
-    return _text(ours), _text(theirs)
+        left = day_column(scores, name, timezone=zone, date_format=our_format, role="input's key")
+        right = day_column(table, name, timezone=zone, date_format=labels.date_format, role="[labels] key")
+    elif isinstance(ours.type, T.IntegralType):
+        # Whole numbers are joined twice as fast as decimals.
+        left, right = ours.column, _number(theirs)
+        joined = F.when(joined.between(-(2**63), 2**63 - 1) & (joined % 1 == 0), joined.cast("long"))
+    else:
+        left, right = map(_number if either(T.NumericType) else _text, (ours, theirs))
+    return left, right.alias(alias), left == joined
 
 
 def _text(found: Found) -> Column:
@@ -60,6 +54,6 @@ def _text(found: Found) -> Column:
 
 def _number(found: Found) -> Column:
     # Left to itself, Spark compares text with a number as DOUBLE, which merges long ids, or it raises.
-    if isinstance(found.type, NumericType):
+    if isinstance(found.type, T.NumericType):
         return F.when(F.abs(found.column.cast("double")) < 1e29, found.column.cast(_EXACT_NUMBER))
     return F.when(_text(found).rlike(r"^[+-]?\d{1,29}(\.\d{0,9})?$"), _text(found).cast(_EXACT_NUMBER))

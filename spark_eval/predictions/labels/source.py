@@ -1,8 +1,9 @@
 """Attach labels that live in another table: one label per key, or events with a horizon.
 
-The other table is first reduced to one row per key, so that repeats in it can never multiply scored rows.
+If keys repeat in the other table, it is reduced to one row per key, so that it never multiplies scored rows.
 """
 
+import math
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -14,16 +15,19 @@ from uuid import uuid4
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.types import BinaryType, StringType
 
 from spark_eval.errors import Problems, SparkEvalError, listed
 from spark_eval.options import Options
 from spark_eval.predictions.audit import Audit
 from spark_eval.predictions.indexes import index_names
-from spark_eval.predictions.labels.keys import key_pair
+from spark_eval.predictions.labels.keys import join_key
 from spark_eval.predictions.labels.settings import LabelJoin
 from spark_eval.text.columns import find_column, folded
 
 _KEYS_PRESENT = "keys of [labels]"
+# A broadcast spares the scored rows a shuffle and a sort. A 1 GB driver has room for one of this size.
+_BROADCAST_BYTES = 150_000_000
 
 
 class Labelled(NamedTuple):
@@ -45,18 +49,18 @@ class LabelSource(ABC):
     def __init__(self, scores: DataFrame, table: DataFrame, options: Options, labels: LabelJoin) -> None:
         self.table, self.options, self.labels = table, options, labels
         self._prefix = f"labels_{uuid4().hex}_"
+        self._keys_repeat, self._bytes = True, math.inf  # until `inspect` knows better
         problems = Problems()
-        pairs = []
-        for name in labels.keys:
+        keys = []
+        for at, name in enumerate(labels.keys):
             with problems.caught():
-                pairs.append(key_pair(name, scores, table, options, labels))
+                keys.append(join_key(name, self._working(f"key{at}"), scores, table, options, labels))
         with problems.caught():
             self._find_columns()
         problems.raise_any()
-        names = [self._working(f"key{position}") for position in range(len(pairs))]
-        self._keys = [theirs.alias(name) for (_, theirs), name in zip(pairs, names, strict=True)]
-        self._has_key = reduce(operator.and_, (ours.isNotNull() for ours, _ in pairs))
-        self._matches = [ours == F.col(name) for (ours, _), name in zip(pairs, names, strict=True)]
+        ours, self._keys, self._matches = map(list, zip(*keys, strict=True))
+        self._has_key = reduce(operator.and_, (key.isNotNull() for key in ours))
+        self._value = F.col(self._working("value"))
 
     @abstractmethod
     def _find_columns(self) -> None: ...
@@ -120,7 +124,23 @@ class LabelSource(ABC):
         named = [column.alias(self._working(name)) for name, column in aggregates.items()]
         return self.table.groupBy(*self._keys).agg(*named)
 
-    def _joined(self, selected: DataFrame, per_key: DataFrame, label: Column) -> Labelled:
+    def _row_bytes(self, value: Column) -> Column:
+        """About what a row takes in Spark's hash table, which holds a key twice."""
+        columns = [*self._keys, value]
+        kinds = (field.dataType for field in self.table.select(columns).schema)
+        texts = (
+            one for one, kind in zip(columns, kinds, strict=True) if isinstance(kind, StringType | BinaryType)
+        )
+        return sum((2 * F.coalesce(F.octet_length(one), F.lit(0)) for one in texts), F.lit(32 * len(columns)))
+
+    def _joined(self, selected: DataFrame, value: Column, of_several: Column, label: Column) -> Labelled:
+        """`label` reads `_value`: the `value` of a key's only row, or the aggregate `of_several`."""
+        rows = self.table.where(value.isNotNull())
+        if self._keys_repeat:
+            per_key = rows.groupBy(*self._keys).agg(of_several.alias(self._working("value")))
+        else:
+            per_key = rows.select(*self._keys, value.alias(self._working("value")))
+        per_key = F.broadcast(per_key) if self._bytes <= _BROADCAST_BYTES else per_key
         frame, options, _ = with_label(selected.join(per_key, self._matches, "left"), self.options, label)
         if set(self.labels.keys) <= set(options.id):
             return Labelled(frame, options)

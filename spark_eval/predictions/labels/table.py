@@ -33,11 +33,19 @@ class LabelTable(LabelSource):
     def inspect(self, selected: DataFrame, day: Column) -> dict[date | None, list[str]]:
         if isinstance(self._found.type, StringType):
             self._label = self._one_spelling_per_label()
-        per_key = self._per_key(lowest=F.min(self._label), highest=F.max(self._label))
-        lowest, highest = F.col(self._working("lowest")), F.col(self._working("highest"))
-        keys, conflicts = per_key.agg(F.count(F.lit(1)), F.count_if(lowest != highest)).collect()[0]
-        if not keys:
+        size = F.sum(self._row_bytes(self._found.column))
+        per_key = self._per_key(
+            lowest=F.min(self._label), highest=F.max(self._label), rows=F.count("*"), size=size
+        )
+        lowest, highest, rows, size = (
+            F.col(self._working(name)) for name in ("lowest", "highest", "rows", "size")
+        )
+        most, conflicts, self._bytes = per_key.agg(
+            F.max(rows), F.count_if(lowest != highest), F.sum(size)
+        ).collect()[0]
+        if not most:
             raise self._empty("rows")
+        self._keys_repeat = most > 1
         if not conflicts:
             return {}
         example = F.struct(self._key_text(selected), lowest.cast("string"), highest.cast("string"))
@@ -76,11 +84,11 @@ class LabelTable(LabelSource):
         return label.otherwise(written)
 
     def attach(self, selected: DataFrame, day: Column) -> Labelled:
-        label = F.col(self._working("label")).alias("label", metadata=self._found.field.metadata)
+        label = self._value.alias("label", metadata=self._found.field.metadata)
         # As written, since the evaluation decides whether NA is a class, or 'a' another one than 'A'.
         written = self._found.column if isinstance(self._found.type, StringType) else self._label
         chosen = F.coalesce(F.min(F.when(self._label.isNotNull(), written)), F.min(written))
-        return self._joined(selected, self._per_key(label=chosen), label)
+        return self._joined(selected, written, chosen, label)
 
     def _shows_a_match(self, audits: Iterable[Audit], metrics: DataFrame) -> bool:
         return any(audit.rows_evaluated for audit in audits)
