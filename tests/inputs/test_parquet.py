@@ -148,6 +148,11 @@ def test_opening_a_folder_takes_one_job(writer, spark, tmp_path):
     assert sorted(map(tuple, frame.collect())) == [(y, y % 2) for y in range(8)]
 
 
+def test_text_that_was_stored_as_bytes(write, read, session_setting):
+    with session_setting("spark.sql.parquet.binaryAsString", "true"):
+        assert read(write("a.parquet", {"y": [b"yes"]}), ["y"]) == [("yes",)]
+
+
 def test_a_long_footer(write, read):
     assert read(write("a.parquet", {"t": LATE} | {f"c{at}": [1, 2] for at in range(99)}), ["c7"]) == [
         (1,),

@@ -23,6 +23,8 @@ from spark_eval.text.columns import folded, quoted
 _SPARKS_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 _WRITE_ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 _TAIL_BYTES = (4 << 10, 256 << 10, 64 << 20)
+# Bytes may be an enum or text, and old writers mark instants and lists of records in ways of their own.
+_WRITER_DEPENDENT = re.compile("binary|timestamp_ntz|struct")
 _NUMBER_TYPE = re.compile(r"\b(?:(?:tiny|small|big)?int|float|double|decimal\(\d+,\d+\))(?![\w:])")
 
 
@@ -103,9 +105,10 @@ def _read_footers(listing: Listing, files: list[str], names: Collection[str]) ->
 
 
 def _is_left_to_spark(found: Collection[_Columns]) -> bool:
-    """Spark takes a job to find the types, but it knows more about bytes: they may be an enum, or text."""
-    has_bytes = any("binary" in one.simpleString() for columns in found for one in columns.fields)
-    return (has_bytes or not found) and all(columns.may_be_left_to_spark for columns in found)
+    """Spark takes a job to find the types. It is worth that where Arrow may read the footer otherwise."""
+    kinds = (one.dataType.simpleString() for columns in found for one in columns.fields)
+    is_in_doubt = not found or any(map(_WRITER_DEPENDENT.search, kinds))
+    return is_in_doubt and all(columns.may_be_left_to_spark for columns in found)
 
 
 def _load(
