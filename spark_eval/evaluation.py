@@ -100,13 +100,13 @@ def _evaluate_with_labels(scores: DataFrame, options: Options, given: Mapping[st
     if due:
         log.info("Dates after %s are skipped: their horizon is still open.", due)
         rows = scores.where((day <= F.lit(due)) | day.isNull())
-    held: dict[str, list[date]] = {}
+    held: dict[str, list[date | None]] = {}
 
     def is_complete(eval_date: date | None, *_: object) -> bool:
-        if eval_date and (reason := labels.why_incomplete(eval_date, None)):
+        reason = isinstance(labels, EventTable) and eval_date and labels.why_incomplete(eval_date, None)
+        if reason:
             held.setdefault(reason, []).append(eval_date)
-            return False
-        return True
+        return not reason
 
     result = evaluate_joined(rows, options, labels, day, is_wanted=is_complete, count_all_rows=scores.count)
     with ExitStack() as on_error:

@@ -17,6 +17,7 @@ from spark_eval.lake.read.inventory import DatedFiles, Inventory, Span
 from spark_eval.lake.read.probe import Probe
 from spark_eval.lake.read.source import read_source
 from spark_eval.lake.secrets import safe_source
+from spark_eval.predictions.labels.events import EventTable
 from spark_eval.predictions.labels.settings import days_before
 from spark_eval.predictions.labels.source import Labelled, LabelSource, own_columns, with_label
 from spark_eval.text.columns import folded
@@ -32,10 +33,14 @@ class Inputs:
     label_files: DatedFiles
     reading: object  # the settings that turn files into a date's labelled rows
 
+    @property
+    def events(self) -> EventTable | None:
+        return self.labels if isinstance(self.labels, EventTable) else None
+
     def marks(self, day: date) -> dict[str, str | None]:
         """The fields of the day's provenance that stay the same while its rows and labels do."""
         scores = self.score_files.mark(day)
-        labels = (self.labels.mark(day) or self.label_files.mark(day)) if self.labels else "none"
+        labels = (self.events or self.label_files).mark(day) if self.labels else "none"
         return {"scores": scores, "labels": labels and digest([labels, self.reading])}
 
 

@@ -37,7 +37,7 @@ def new_runs(config: Config, inputs: Inputs, result: Result, started_at: datetim
     }
 
     def run_of(day: date) -> StoredRun:
-        events = inputs.labels.events_within(day) if inputs.labels else None
+        events = inputs.events.events_within(day) if inputs.events else None
         provenance = Provenance(
             identity, config.name_from, rows=result.fingerprints[day], events=events, **inputs.marks(day)
         )

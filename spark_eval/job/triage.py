@@ -17,7 +17,7 @@ from spark_eval.job.selection import Selection
 from spark_eval.job.stored_runs import StoredRun, StoredRuns, current_meaning
 from spark_eval.lake.read.inventory import Span
 from spark_eval.predictions.audit import Audit
-from spark_eval.predictions.labels.source import Loss
+from spark_eval.predictions.labels.events import Loss
 from spark_eval.result import Result
 
 log = logging.getLogger("spark_eval")
@@ -73,7 +73,7 @@ class Triage:
 
     def is_wanted(self, day: date | None, audit: Audit, fingerprint: str) -> bool:
         assert day
-        run, labels = self._watched.get(day), self._inputs.labels
+        run, events = self._watched.get(day), self._inputs.events
         run = run if run and run.meaning == self._meaning else None
         if run and run.provenance.rows == fingerprint:
             self.unchanged.append(day)
@@ -83,20 +83,20 @@ class Triage:
             notes = self._warnings if loss.is_routine and not may_be_stale else self._problems
             reason = loss.reason + ", although the scores' files have changed" * may_be_stale
             notes[f"Kept what is stored for {{}}: {reason}. {_TO_REPLACE}"].add(day)
-        elif labels and (lacking := labels.why_incomplete(day, self._as_of)):
+        elif events and (lacking := events.why_incomplete(day, self._as_of)):
             self._problems[f"Held back {{}}: {lacking}"].add(day)
         else:
-            if run and labels and (labels.events_within(day) or 0) < (run.provenance.events or 0):
+            if run and events and events.events_within(day) < (run.provenance.events or 0):
                 log.info("A few events of %s are gone, which is taken for a correction.", day)
             return True
         return False
 
     def _loss(self, day: date, run: StoredRun, audit: Audit) -> Loss | None:
-        had, labels = run.row["rows_evaluated"], self._inputs.labels
+        had, events = run.row["rows_evaluated"], self._inputs.events
         lost = min(had - audit.rows_evaluated, audit.rows_unlabelled - run.row["rows_unlabelled"])
         if lost > _ERASED * had:
             return Loss("fewer rows have a label now than then", is_routine=True)
-        return labels.lost_events(day, run.provenance.events) if labels else None
+        return events.lost_events(day, run.provenance.events) if events else None
 
     def refuse(self, day: date | None, problems: list[str]) -> list[str]:
         """Those that count. A stored date need not have a column that was added to the options since."""

@@ -1,17 +1,16 @@
 """The keys of `[[checks]]`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, replace
 from datetime import date
 from typing import Any
 
-from spark_eval.errors import Problems, suggestion
+from spark_eval.errors import Problems, SparkEvalError, suggestion
 from spark_eval.options import Options, label_value
 from spark_eval.settings import (
     calendar_day,
     finite,
     load,
-    mapping,
     number,
     one_of,
     setting,
@@ -82,7 +81,9 @@ class Check:
 def load_checks(value: Any) -> tuple[Check, ...]:
     problems = Problems()
     checks = []
-    for position, given in enumerate(several(mapping)(value), 1):
+    for position, given in enumerate(value if isinstance(value, list | tuple) else [value], 1):
+        if not isinstance(given, Mapping):
+            raise SparkEvalError("Each of `checks` must be a table of keys and values.")
         with problems.caught():
             checks.append(load(Check, given, f"checks #{position}"))
     problems.raise_any()

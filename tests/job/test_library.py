@@ -100,6 +100,7 @@ def test_labels_that_would_mislead_are_refused(frame, day, events, message):
         ({"labels": {"keys": "customer_id"}}, "`label` is required"),
         ({"labels": EVENTS, "date": None}, "name the column with it in `date`"),
         ({"labels": EVENTS, "score": "p_churm"}, "Did you mean 'p_churn'"),
+        ({"checks": ["roc_auc"]}, "must be a table of keys"),
         ({"checks": [{"metric": "roc_auc"}]}, "tests nothing"),
         ({"checks": [{"metric": "f1", "min": 0, "slice_key": "region"}]}, "not in `slices`"),
     ],

@@ -12,7 +12,7 @@ from spark_eval.digests import digest
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.predictions.audit import Audit
 from spark_eval.predictions.labels.rhythm import Gap, find_gaps, starts_after
-from spark_eval.predictions.labels.source import Labelled, LabelSource, Loss
+from spark_eval.predictions.labels.source import Labelled, LabelSource
 from spark_eval.tables import WHOLE_TABLE
 from spark_eval.text.columns import find_column
 from spark_eval.text.dates import DATE_FORMAT_FIX, day_column
@@ -23,6 +23,13 @@ _SPELLINGS_LOOKED_AT = 1000
 _SEVERAL_EVENTS = 3
 # A date that has lost this many events, and this share of them, has not merely been corrected.
 _MANY_EVENTS, _LARGE_SHARE = 5, 0.2
+
+
+class Loss(NamedTuple):
+    """Why a stored date is fuller than it would be now."""
+
+    reason: str
+    is_routine: bool  # as when old rows are purged
 
 
 class _Days(NamedTuple):
@@ -77,6 +84,7 @@ class EventTable(LabelSource):
         return {}
 
     def mark(self, day: date) -> str:
+        """Stays the same only while the day's labels do."""
         end = self._end(day)
         return digest(sum(hashed for when, hashed in self._days.hashes.items() if when <= end))
 
@@ -85,6 +93,7 @@ class EventTable(LabelSource):
         return sum(count for when, count in self._days.counts.items() if day < when <= end)
 
     def lost_events(self, day: date, stored: int | None) -> Loss | None:
+        """If too few of the day's `stored` events are left for a correction to explain it."""
         counts = self._days.counts
         lost = (stored or 0) - self.events_within(day)
         is_cut = lost >= _SEVERAL_EVENTS and min(counts) > day + timedelta(1)
@@ -96,6 +105,7 @@ class EventTable(LabelSource):
         return None
 
     def why_incomplete(self, day: date, as_of: date | None) -> str | None:
+        """The same words for all days that wait for the same thing."""
         counts, end, vouched = self._days.counts, self._end(day), self.labels.complete_through
         if vouched and end <= vouched:
             return None

@@ -36,13 +36,6 @@ class Labelled(NamedTuple):
     excluded: Column | None = None
 
 
-class Loss(NamedTuple):
-    """Why a stored date is fuller than it would be now."""
-
-    reason: str
-    is_routine: bool  # as when old rows are purged
-
-
 class LabelSource(ABC):
     """Constructing one checks the columns. `inspect` reads the table; `attach` joins it."""
 
@@ -79,21 +72,6 @@ class LabelSource(ABC):
     def stand_in(self) -> Column:
         """A constant of the label's type."""
         return F.lit(0)
-
-    def mark(self, day: date) -> str | None:
-        """Stays the same only while the day's labels do, if the table's rows tell that cheaply."""
-        return None
-
-    def events_within(self, day: date) -> int | None:
-        return None
-
-    def why_incomplete(self, day: date, as_of: date | None) -> str | None:
-        """The same words for all days that wait for the same thing."""
-        return None
-
-    def lost_events(self, day: date, stored: int | None) -> Loss | None:
-        """If too few of the day's `stored` events are left for a correction to explain it."""
-        return None
 
     def require_a_match(
         self, audits: Iterable[Audit], metrics: DataFrame, candidates: Sequence[DataFrame]
