@@ -63,8 +63,9 @@ class FileSystem:
     def files_of(self, frame: DataFrame) -> list[str]:
         if is_connect(self.spark):
             return frame.inputFiles()
-        # PySpark makes two calls to the JVM for each file. A URI has no spaces.
-        return str(self._java("hadoop.util.StringUtils").join(" ", frame._jdf.inputFiles())).split()
+        # PySpark makes two calls to the JVM for each file.
+        joined: str = self._java("hadoop.util.StringUtils").join("\0", frame._jdf.inputFiles())
+        return joined.split("\0") if joined else []
 
     def exists(self, pattern: str) -> bool:
         if is_connect(self.spark):
