@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,6 @@ Table = dict[str, Array | pa.Array]
 Shape = Callable[[np.random.Generator, int], Table]
 
 FILE_ROWS = 2_500_000
-CLASSES = 10
 
 
 def _sigmoid(raw: Array) -> Array:
@@ -28,7 +28,7 @@ def binary(random: np.random.Generator, rows: int, rate: float = 0.13) -> Table:
     return {"y": y, "s": _sigmoid(random.normal(1.3 * y - 2))}
 
 
-def _names(codes: Array) -> pa.Array:
+def names(codes: Array) -> pa.Array:
     return pa.array([f"segment_{code}" for code in range(codes.max() + 1)]).take(codes)
 
 
@@ -41,28 +41,38 @@ def _with(**columns: Callable[[np.random.Generator, Table], Array | pa.Array]) -
 
 
 def _slices(count: int) -> Shape:
-    return _with(g=lambda random, t: _names(random.integers(count, size=len(t["y"]))))
+    return _with(g=lambda random, t: names(random.integers(count, size=len(t["y"]))))
 
 
-def _multiclass(random: np.random.Generator, rows: int) -> Table:
-    y = random.integers(CLASSES, size=rows).astype(np.int32)
-    raw = np.exp(random.normal(1.5 * (y[:, None] == np.arange(CLASSES))))
+def _multiclass(random: np.random.Generator, rows: int, classes: int = 10) -> Table:
+    y = random.integers(classes, size=rows).astype(np.int32)
+    raw = np.exp(random.normal(1.5 * (y[:, None] == np.arange(classes))))
     scores = (raw / raw.sum(axis=1, keepdims=True)).ravel()
-    return {"y": y, "s": pa.ListArray.from_arrays(np.arange(rows + 1, dtype=np.int32) * CLASSES, scores)}
+    return {"y": y, "s": pa.ListArray.from_arrays(np.arange(rows + 1, dtype=np.int32) * classes, scores)}
+
+
+def _customers(random: np.random.Generator, rows: int, rate: float = 0.13) -> Table:
+    table = binary(random, rows, rate)
+    return table | {
+        "challenger": _sigmoid(np.log(table["s"]) + random.normal(0.2 * table["y"], 0.5)),
+        "clv": np.round(random.lognormal(5, 0.6, rows), 2),
+        "w": random.uniform(0.5, 2, rows),
+        "id": random.integers(2**62, size=rows),
+    }
 
 
 SHAPES: dict[str, Shape] = {
     "plain": binary,
-    "rich": _with(
-        challenger=lambda random, t: _sigmoid(np.log(t["s"]) + random.normal(0.2 * t["y"], 0.5)),
-        clv=lambda random, t: np.round(random.lognormal(5, 0.6, len(t["y"])), 2),
-        w=lambda random, t: random.uniform(0.5, 2, len(t["y"])),
-        id=lambda random, t: random.integers(2**62, size=len(t["y"])),
+    "rich": _customers,
+    "customers": partial(_customers, rate=0.1),
+    "20 slice keys": _with(
+        **{f"g{at}": lambda random, t: names(random.integers(10, size=len(t["y"]))) for at in range(20)}
     ),
+    "1,000 classes": partial(_multiclass, classes=1000),
     "20 slices": _slices(20),
     "5,000 slices": _slices(5000),
     "one slice with 90% of the rows": _with(
-        g=lambda random, t: _names(random.choice(20, len(t["y"]), p=[0.9] + [0.1 / 19] * 19))
+        g=lambda random, t: names(random.choice(20, len(t["y"]), p=[0.9] + [0.1 / 19] * 19))
     ),
     "all scores equal": _with(s=lambda random, t: np.full(len(t["y"]), 0.3)),
     "100 distinct scores": _with(s=lambda random, t: np.floor(t["s"] * 100) / 100),
@@ -78,7 +88,7 @@ class Inputs:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def _once(self, name: str, write: Callable[[Path], None]) -> str:
+    def once(self, name: str, write: Callable[[Path], None]) -> str:
         path = self.folder / "".join(character if character.isalnum() else "_" for character in name)
         if not (path / "_SUCCESS").exists():
             path.mkdir(parents=True, exist_ok=True)
@@ -93,7 +103,7 @@ class Inputs:
                 table = SHAPES[shape](np.random.default_rng([rows, part]), rows // files)
                 pyarrow.parquet.write_table(pa.table(table), path / f"{part}.parquet")
 
-        return self._once(f"{shape} {rows}", write)
+        return self.once(f"{shape} {rows}", write)
 
     def rearranged(self, rows: int, files: int, *, by_score: bool = False) -> str:
         """The plain rows in another order or number of files."""
@@ -105,13 +115,13 @@ class Inputs:
                 rows_of_part = table.slice(part * rows // files, rows // files)
                 pyarrow.parquet.write_table(rows_of_part, path / f"{part}.parquet")
 
-        return self._once(f"rearranged {rows} {files} {by_score}", write)
+        return self.once(f"rearranged {rows} {files} {by_score}", write)
 
     def csv(self, rows: int) -> str:
         def write(path: Path) -> None:
             pyarrow.csv.write_csv(pyarrow.parquet.read_table(self.parquet("plain", rows)), path / "rows.csv")
 
-        return self._once(f"csv {rows}", write) + "/rows.csv"
+        return self.once(f"csv {rows}", write) + "/rows.csv"
 
     def daily(self, days: int, rows_per_day: int) -> str:
         def write(path: Path) -> None:
@@ -122,4 +132,4 @@ class Inputs:
                 table = binary(np.random.default_rng([day, part]), rows_per_day // files)
                 pyarrow.parquet.write_table(pa.table(table), folder / f"{part}.parquet")
 
-        return self._once(f"daily {days} {rows_per_day}", write)
+        return self.once(f"daily {days} {rows_per_day}", write)

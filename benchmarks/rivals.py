@@ -36,7 +36,7 @@ def sql_windows(frame: DataFrame) -> float:
     return float((pairs + pos * (np.cumsum(neg) - neg)).sum() / (pos.sum() * neg.sum()))
 
 
-def _three_figures(y: Array, s: Array) -> float:
+def three_figures(y: Array, s: Array) -> float:
     metrics.average_precision_score(y, s)
     metrics.roc_curve(y, s)
     return float(metrics.roc_auc_score(y, s))
@@ -45,14 +45,14 @@ def _three_figures(y: Array, s: Array) -> float:
 def sklearn_slices(frame: DataFrame) -> float:
     table: Any = frame.toPandas()
     for _, rows in table.groupby("g"):
-        _three_figures(rows["y"].to_numpy(), rows["s"].to_numpy())
-    return _three_figures(table["y"].to_numpy(), table["s"].to_numpy())
+        three_figures(rows["y"].to_numpy(), rows["s"].to_numpy())
+    return three_figures(table["y"].to_numpy(), table["s"].to_numpy())
 
 
 def sklearn_classes(frame: DataFrame) -> float:
     table: Any = frame.toPandas()
     y, scores = table["y"].to_numpy(), np.stack(table["s"].to_list())
-    return float(np.mean([_three_figures(y == slot, scores[:, slot]) for slot in range(scores.shape[1])]))
+    return float(np.mean([three_figures(y == slot, scores[:, slot]) for slot in range(scores.shape[1])]))
 
 
 def one_machine(path: str) -> float:
