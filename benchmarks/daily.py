@@ -31,7 +31,10 @@ def write_input(path: Path, rows: int) -> None:
     for part in range(files):
         random, size = np.random.default_rng([rows, part]), rows // files
         table = SHAPES["customers"](random, size)
-        table |= {"region": names(random.integers(12, size=size)), "plan": names(random.integers(4, size=size))}
+        table |= {
+            "region": names(random.integers(12, size=size)),
+            "plan": names(random.integers(4, size=size)),
+        }
         leavers = random.permutation(table["id"][table.pop("y") == 1])
         left = np.datetime64(DAY) + random.integers(1, HORIZON + 1, len(leavers))
         pyarrow.parquet.write_table(pa.table(table), scores / f"{part}.parquet")
@@ -64,7 +67,9 @@ def by_hand(spark: SparkSession, path: str) -> Aucs:
     """The AUC, average precision and ROC curve of each model and slice."""
     scores, events = (spark.read.parquet(f"{path}/{name}") for name in ("scores", "events"))
     y = F.coalesce(F.datediff("left_on", "day").between(1, HORIZON), F.lit(False)).alias("y")
-    table: Any = scores.join(F.broadcast(events), "id", "left").select(y, *MODELS, "region", "plan").toPandas()
+    table: Any = (
+        scores.join(F.broadcast(events), "id", "left").select(y, *MODELS, "region", "plan").toPandas()
+    )
     return {
         (model, (*key, *values)): three_figures(rows["y"].to_numpy(), rows[model].to_numpy())
         for key in SLICINGS
@@ -77,7 +82,7 @@ def in_duckdb(path: str) -> Aucs:
     """The AUC and average precision of each model and slice, on two threads."""
     import duckdb
 
-    found = {}
+    found: Aucs = {}
     with duckdb.connect(config={"threads": 2}) as db:
         db.execute("SET enable_progress_bar = false")
         db.execute(f"""

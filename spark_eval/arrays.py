@@ -11,6 +11,8 @@ Columns = dict[str, Array]
 
 # Sums of weights differ in their last bits with the order of adding. Closer than this, relatively, is equal.
 TOLERANCE = 1e-12
+# A sum that rounding left just short of its target has reached it.
+REACHED = 1 - TOLERANCE
 
 
 def ratio(numerator: Any, denominator: Any) -> Array:
@@ -44,11 +46,67 @@ def distinct(keys: Array, size: int) -> tuple[Array, Array]:
     return np.flatnonzero(seen), (np.cumsum(seen) - 1)[keys]
 
 
+def _leading_bits(values: Array, bits: int, low: Array, high: Array) -> Array:
+    """A number of this many bits that never falls as the values rise from `low` to `high`."""
+
+    def ordered(own: Array) -> Array:
+        if own.dtype.kind != "f":
+            return own
+        whole = own.view(np.int64)
+        flipped: Array = whole ^ ((whole >> 63) & np.int64(2**63 - 1))
+        return flipped
+
+    start = ordered(low)
+    shift = max((int(ordered(high)[0]) - int(start[0])).bit_length() - bits, 0)
+    return (ordered(values) - start).view(np.uint64) >> np.uint64(shift)
+
+
+def sort_order(values: Array) -> Array:
+    """`argsort` of 64-bit numbers, by radix. NumPy's own takes eight times as long on some processors."""
+    leading = _leading_bits(values, 32, values.min(keepdims=True), values.max(keepdims=True))
+    order: Array = np.lexsort((leading.astype(np.uint16), (leading >> np.uint64(16)).astype(np.uint16)))
+    nearly = values.take(order)
+    return order.take(nearly.argsort(kind="stable")) if (nearly[1:] < nearly[:-1]).any() else order
+
+
+def bin_of(values: Array, edges: Array) -> Array:
+    """`np.searchsorted(edges, values, "right")`, through a table for all values but those near an edge."""
+    if not len(edges):
+        return np.zeros(len(values), np.uint8)
+    low, high = np.minimum(values.min(), edges[:1]), np.maximum(values.max(), edges[-1:])
+    own = _leading_bits(edges, 16, low, high)
+    table = narrow(np.searchsorted(own, np.arange(1 << 16, dtype=np.uint64)), len(edges) + 2)
+    table[own] = unsure = len(edges) + 1
+    bins = table.take(_leading_bits(values, 16, low, high).view(np.int64))
+    near = np.flatnonzero(bins == unsure)
+    bins[near] = edges.searchsorted(values.take(near), "right")
+    return bins
+
+
+def grouped(codes: Array) -> tuple[Array | slice, Array, "Segments"]:
+    """A stable order that brings equal codes together, the codes that occur, and the stretch of each."""
+    low, high = int(codes.min()), int(codes.max())
+    if low == high:
+        return slice(None), np.array([low]), Segments(np.array([len(codes)]))
+    codes = narrow(codes - low, high - low + 1)
+    lengths = np.bincount(codes)
+    order = slice(None) if (codes[1:] >= codes[:-1]).all() else codes.argsort(kind="stable")
+    return order, low + np.flatnonzero(lengths), Segments(lengths[lengths > 0])
+
+
+def sums_by_code(codes: Array, values: Array | None, size: int) -> Array:
+    """`np.bincount`, a thousand rows at a time: one long sum would round off more than TOLERANCE."""
+    if values is None:
+        return np.bincount(codes, minlength=size)
+    lanes = (len(codes) >> 10) + 1
+    at = (np.arange(len(codes)) >> 10) * size + codes
+    return np.asarray(np.bincount(at, values, lanes * size).reshape(lanes, size).sum(axis=0))
+
+
 class Segments:
     """Consecutive stretches of an array, some of which may be empty.
 
-    Sorts, searches and running sums take one NumPy call per stretch. That is faster than sorting by two keys,
-    and keeps one group's rounding out of the next group's sums.
+    Searches and running sums take one NumPy call per stretch, which keeps one's rounding out of the next.
     """
 
     def __init__(self, lengths: Array) -> None:
@@ -64,24 +122,23 @@ class Segments:
 
     def spread(self, each: Array) -> Array:
         """One value per stretch, made to broadcast against the whole array."""
-        return each if len(self) == 1 else np.repeat(each, self.lengths)
+        return each if len(self) == 1 else self.repeat(each)
+
+    def repeat(self, each: Array) -> Array:
+        return np.repeat(each, self.lengths)
 
     def owners(self) -> Array:
-        return np.repeat(np.arange(len(self)), self.lengths)
+        return self.repeat(np.arange(len(self)))
 
     def kept(self, positions: Array) -> "Segments":
         """The stretches that remain when only the sorted `positions` are kept."""
         return Segments(np.diff(np.searchsorted(positions, self.ends), prepend=0))
 
-    def positions(self, order: Array) -> Array:
-        """The index that lays the stretches out in this order."""
-        lengths = self.lengths[order]
-        shift = self.starts[order] - (np.cumsum(lengths) - lengths)
-        positions: Array = np.repeat(shift, lengths) + np.arange(lengths.sum())
-        return positions
-
     def sum(self, values: Array) -> Array:
         return self.reduce(np.add, values, 0.0)
+
+    def dot(self, weights: Array, values: Array) -> Array:
+        return self.sum(weights * values)
 
     def reduce(self, operation: np.ufunc, values: Array, empty: float) -> Array:
         filled = self.lengths > 0
@@ -92,31 +149,29 @@ class Segments:
             reduced[filled] = operation.reduceat(values, self.starts[filled])
         return reduced
 
-    def running_sum(self, values: Array, offsets: Array, *, compensated: bool = False) -> Array:
-        """`compensated` adds back what each addition rounded off, which over a million passes TOLERANCE."""
+    def running_count(self, values: Array, offsets: Array) -> Array:
+        """`running_sum` of whole numbers, in stretches that are not empty."""
+        counts = values.astype(np.int64)
+        counts[self.starts] += np.diff(
+            offsets - np.append(0, np.cumsum(self.sum(values)))[:-1], prepend=0
+        ).astype(int)
+        return np.cumsum(counts, out=counts).astype(float)
+
+    def running_sum(self, values: Array, offsets: Array) -> Array:
+        """It adds back what each addition rounded off, which over a million would pass TOLERANCE."""
+        sums, lost = self._accumulate(values), np.zeros(len(values))
+        np.subtract(sums[:-1], sums[1:], out=lost[1:])
+        lost += values
+        lost[self.starts[self.lengths > 0]] = 0
+        sums += self._accumulate(lost)
+        sums += self.spread(offsets)
+        return sums
+
+    def _accumulate(self, values: Array) -> Array:
         sums = np.empty(len(values))
         for part in self:
             np.add.accumulate(values[part], out=sums[part])
-        if compensated:
-            lost = np.zeros(len(values))
-            np.subtract(sums[:-1], sums[1:], out=lost[1:])
-            lost += values
-            lost[self.starts[self.lengths > 0]] = 0
-            sums += self.running_sum(lost, np.zeros(len(self)))
-        if offsets.any():
-            sums += self.spread(offsets)
         return sums
-
-    def sort(self, values: Array) -> None:
-        for part in self:
-            values[part].sort()
-
-    def argsort(self, values: Array) -> Array:
-        order = np.empty(len(values), np.intp)
-        for part in self:
-            order[part] = values[part].argsort()
-        order += self.spread(self.starts)
-        return order
 
     def search(self, values: Array, wanted: Array, wanted_segments: "Segments") -> Array:
         """For each wanted value, the first position in its own stretch that is not below it."""
@@ -131,7 +186,6 @@ class Segments:
         rows = Segments(np.full(len(self), wanted.shape[1]))
         return self.search(values, wanted.ravel(), rows).reshape(wanted.shape)
 
-    def sums_between(self, values: Array, cuts: Array) -> Array:
-        """Each stretch's sums before, between and after its row of sorted positions."""
-        edges = np.column_stack([self.starts, cuts, self.ends])
-        return Segments(np.diff(edges).ravel()).sum(values).reshape(len(self), -1)
+    def divided(self, cuts: Array) -> "Segments":
+        """Each stretch before, between and after its row of sorted positions."""
+        return Segments(np.diff(np.column_stack([self.starts, cuts, self.ends])).ravel())

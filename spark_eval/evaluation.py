@@ -8,14 +8,19 @@ from datetime import date
 from importlib.util import find_spec
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_eval.counting.engine import Pieces, count
+from spark_eval.counting.counted import Counted
+from spark_eval.counting.engine import count
+from spark_eval.counting.numbering import Thresholds
 from spark_eval.counting.plan import make_plan
 from spark_eval.counting.repeats import MOST_HASHES, repeated_hashes
 from spark_eval.counting.sizes import SIZES, Sizes
 from spark_eval.errors import Problems, SparkEvalError, listed
+from spark_eval.metrics.recipes import statistics_for
 from spark_eval.monitoring.checks import run_checks
 from spark_eval.monitoring.settings import load_checks, misfits
 from spark_eval.options import Options
@@ -164,6 +169,7 @@ def evaluate_dates(
     day: Column | None = None,
     stamp: date | None = None,
     excluded: Column | None = None,
+    thresholds: Thresholds | None = None,
     skip_refused: bool = False,
     is_wanted: Callable[[date | None, Audit, str], bool] = lambda day, audit, fingerprint: True,
     count_all_rows: Callable[[], int] | None = None,
@@ -178,7 +184,7 @@ def evaluate_dates(
     """
     _require_scipy(options)
     sizes, verdict = replace(SIZES), Verdict()
-    pieces: list[Pieces] = []
+    counted: list[Counted] = []
     layouts = []
     canonical = canonical_columns(frame, options, day=day, excluded=excluded)
     check_options(canonical)
@@ -203,19 +209,20 @@ def evaluate_dates(
             verdict.add(own)
             if own.accepted:
                 progress(f"Counting {sum(audit.rows_evaluated for audit in wanted.values()):,} rows")
-                plan = make_plan(read.census, own.accepted, read.layout, sizes)
+                statistics = statistics_for(read.layout.options)
+                plan = make_plan(read.census, own.accepted, read.layout, statistics, thresholds or {}, sizes)
                 if not (plan.is_small or read.census.workers_have_scipy):
                     raise SparkEvalError(_NO_SCIPY)
-                pieces.append(count(read.chunks, plan, sizes))
-                on_error.callback(pieces[-1].release)
+                counted.append(count(read.chunks, plan))
+                on_error.callback(counted[-1].release)
                 layouts.append(read.layout)
         on_error.pop_all()
     models = sorted({model for _, model in verdict.accepted if model is not None})
     models = models or list(dict.fromkeys(model for layout in layouts for model in layout.models))
     as_read = layouts[0].options if layouts else options
-    result = Result(pieces or [Pieces(frame.sparkSession)], verdict, models or list(options.models), as_read)
+    result = Result(frame.sparkSession, counted, verdict, models or list(options.models), as_read)
     if options.score_columns:
-        _warn_if_worse_than_chance(pieces, result)
+        _warn_if_worse_than_chance(result)
     return result
 
 
@@ -237,18 +244,20 @@ def _require_scipy(options: Options) -> None:
         raise SparkEvalError(_NO_SCIPY)
 
 
-def _warn_if_worse_than_chance(pieces: list[Pieces], result: Result) -> None:
-    whole = (F.col("slice_key") == WHOLE_TABLE) & F.col("class_label").isNotNull()
-    is_worse = whole & (F.col("metric") == "roc_auc") & (F.col("value") < 0.5 - 1e-9)
-    metrics = [part.table("metrics", whole_table_blocks=True) for part in pieces]
-    worse = [row for part in metrics for row in part.where(is_worse).collect()]
+def _warn_if_worse_than_chance(result: Result) -> None:
+    metrics = result.rows("metrics", whole_tables=True)
+    is_local = isinstance(metrics, pa.Table)
+    column = pc.field if is_local else F.col
+    is_auc = (column("slice_key") == WHOLE_TABLE) & (column("metric") == "roc_auc")
+    found = metrics.filter(is_auc & (column("value") < 0.5 - 1e-9))
+    worse = [row for row in (found.to_pylist() if is_local else found.collect()) if row["class_label"] is not None]
     if worse:
-        worst = min(worse, key=lambda row: row.value)
+        worst = min(worse, key=lambda row: row["value"])
         log.warning(
             "On these rows, model %s did worse than chance for class %s%s: its AUC is %.4g. "
             "Check `positive_label`, the order of `classes`, and that a higher score means more positive.",
-            listed([worst.model]),
-            listed([result.positive_labels.get(worst.eval_date, worst.class_label)]),
-            f" on {worst.eval_date}" if worst.eval_date else "",
-            worst.value,
+            listed([worst["model"]]),
+            listed([result.positive_labels.get(worst["eval_date"], worst["class_label"])]),
+            f" on {worst['eval_date']}" if worst["eval_date"] else "",
+            worst["value"],
         )

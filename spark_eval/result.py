@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import date
-from functools import reduce
+from functools import partial, reduce
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
-from spark_eval.counting.engine import Pieces
+from spark_eval.counting.counted import Counted
+from spark_eval.metrics.recipes import build, statistics_for
 from spark_eval.frames import Rows, local_frame
 from spark_eval.options import Options
 from spark_eval.predictions.audit import Verdict
@@ -20,14 +21,27 @@ if TYPE_CHECKING:
 
 
 class _Tables(Mapping[str, DataFrame]):
-    def __init__(self, pieces: list[Pieces]) -> None:
-        self._pieces = pieces
+    def __init__(self, spark: SparkSession, counted: list[Counted]) -> None:
+        self._spark, self._counted = spark, counted
         self._built: dict[str, DataFrame] = {}
 
     def __getitem__(self, name: str) -> DataFrame:
         if name not in self._built:
-            self._built[name] = reduce(lambda a, b: a.union(b), (part.table(name) for part in self._pieces))
+            self._built[name] = self._as_frame(name, self.rows(name))
         return self._built[name]
+
+    def rows(self, name: str, *, whole_tables: bool = False) -> Rows:
+        schema = RESULT_TABLES[name]
+        parts = [
+            own.table(schema, statistics_for(own.options, name), partial(build, name), whole_tables=whole_tables)
+            for own in self._counted
+        ]
+        if all(isinstance(part, pa.Table) for part in parts):
+            return pa.concat_tables([arrow_schema(schema).empty_table(), *parts])
+        return reduce(lambda a, b: a.union(b), (self._as_frame(name, part) for part in parts))
+
+    def _as_frame(self, name: str, rows: Rows) -> DataFrame:
+        return local_frame(self._spark, rows, RESULT_TABLES[name]) if isinstance(rows, pa.Table) else rows
 
     def __iter__(self) -> Iterator[str]:
         return iter(RESULT_TABLES)
@@ -47,9 +61,9 @@ class Result:
     calibration: DataFrame
     comparisons: DataFrame
 
-    def __init__(self, pieces: list[Pieces], verdict: Verdict, models: list[str], options: Options) -> None:
-        self._pieces = pieces
-        self.tables: Mapping[str, DataFrame] = _Tables(pieces)
+    def __init__(self, spark: SparkSession, counted: list[Counted], verdict: Verdict, models: list[str], options: Options) -> None:
+        self._counted, self._tables = counted, _Tables(spark, counted)
+        self.tables: Mapping[str, DataFrame] = self._tables
         self.audits = verdict.audits
         self.refused = verdict.refused
         self.fingerprints = verdict.fingerprints
@@ -79,15 +93,16 @@ class Result:
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *RESULT_TABLES]
 
-    def rows(self, table: str) -> Rows:
-        """A table as it is held: by Arrow on the driver if it is small, else by Spark."""
-        parts = [part.rows(table) for part in self._pieces]
-        is_small = all(isinstance(part, pa.Table) for part in parts)
-        return pa.concat_tables(parts) if is_small else self.tables[table]
+    def rows(self, table: str, *, whole_tables: bool = False) -> Rows:
+        """A table as it is held: by Arrow on the driver if it is small, else by Spark.
+
+        With `whole_tables`, the rows of slices may be left out.
+        """
+        return self._tables.rows(table, whole_tables=whole_tables)
 
     def release(self) -> None:
         """Free the cache that a large result's tables are built from."""
-        for part in self._pieces:
+        for part in self._counted:
             part.release()
 
     def __enter__(self) -> Self:

@@ -5,6 +5,8 @@ from typing import Any
 FORMAT_VERSION = 2
 WHOLE_TABLE = "*"
 CROSS_SEPARATOR = " & "
+# Up to this many classes, pairs that never occur get a row of `confusion_matrix` too.
+DENSE_CLASSES = 100
 
 Schema = dict[str, str]
 

@@ -1,8 +1,6 @@
 """How the stages talk. Spark's cost is per row, so they send each other a few large messages."""
 
 import pickle
-import sys
-import zipimport
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
@@ -12,15 +10,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from pyspark import TaskContext, cloudpickle
+from pyspark import TaskContext
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from spark_eval.counting.tasks import in_python
 from spark_eval.frames import is_connect
 
 # Spark hands Python 10,000 rows at a time whatever their size, so messages travel in parts of this size.
 _PART_BYTES = 8192
 _SCHEMA = "address int, kind int, serial bigint, part int, data binary"
+# For each partition, an integer that Spark's hash sends there.
+_KEYS_BY_PARTITION: dict[int, str] = {}
 _ORDER = ("address", "kind", "serial", "part")
 
 
@@ -29,15 +30,12 @@ class Kind(IntEnum):
 
     CHUNK = 0
     CENSUS = 1
-    RUNS = 2
-    LOOKUPS = 3
-    PIECES = 4
-    HULLS = 5
-    CONFUSION = 6
-    POINTS = 7
-    BLOCK = 8  # says only that a block exists: one whose slices are all unlabelled gets nothing else
-    KEYS = 9
-    FINGERPRINTS = 10
+    SUMS = 2
+    ROWS = 3
+    BLOCK = 4  # says only that a block exists: one whose slices are all unlabelled gets nothing else
+    KEYS = 5
+    FINGERPRINTS = 6
+    FIRST_STATISTIC = 7  # the plan numbers the others
 
 
 class Message(NamedTuple):
@@ -110,29 +108,12 @@ def receive(batches: Iterable[pa.RecordBatch]) -> Iterator[Message]:
     return assemble(stretches())
 
 
-def only(frame: DataFrame, *kinds: Kind) -> DataFrame:
+def only(frame: DataFrame, *kinds: int) -> DataFrame:
     return frame.where(F.col("kind").isin([int(kind) for kind in kinds]))
 
 
 def collect(frame: DataFrame) -> Iterator[Message]:
     return assemble(sorted(frame.collect(), key=itemgetter(0, 1, 2, 3)))
-
-
-def in_python(
-    frame: DataFrame, work: Callable[[Iterator[pa.RecordBatch]], Iterable[pa.RecordBatch]], schema: str
-) -> DataFrame:
-    # Our code travels with each task, so workers need neither the package nor the same version of it.
-    cloudpickle.register_pickle_by_value(sys.modules["spark_eval"])  # type: ignore[no-untyped-call]
-
-    def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        # Before each task, Spark has Python reread an archive's index for every folder imported from it,
-        # which takes 60 ms. These entries are only a cache, and come back when an import needs them.
-        for path, finder in list(sys.path_importer_cache.items()):
-            if isinstance(finder, zipimport.zipimporter):
-                del sys.path_importer_cache[path]
-        yield from work(iter(batches))
-
-    return frame.mapInArrow(task, schema)
 
 
 def first_stage(frame: DataFrame, work: Callable[[Iterator[pa.RecordBatch]], Iterable[Message]]) -> DataFrame:
@@ -145,25 +126,12 @@ def stage(frame: DataFrame, work: Work) -> DataFrame:
 
 def deliver(frame: DataFrame, partitions: int) -> DataFrame:
     """Shuffle, so that address a goes to partition a % partitions. Plain hashing would leave tasks idle."""
-    keys = F.from_json(F.lit(str(_keys_by_partition(partitions).tolist())), "array<int>")
+    if partitions not in _KEYS_BY_PARTITION:
+        hashed = F.expr(f"transform(sequence(0, {32 * partitions}), key -> pmod(hash(key), {partitions}))")
+        ((targets,),) = frame.sparkSession.sql("VALUES (0)").select(hashed).collect()
+        _KEYS_BY_PARTITION[partitions] = str(np.unique(targets, return_index=True)[1].tolist())
+    keys = F.from_json(F.lit(_KEYS_BY_PARTITION[partitions]), "array<int>")
     return frame.repartition(partitions, keys[F.col("address") % partitions]).sortWithinPartitions(*_ORDER)
-
-
-def _keys_by_partition(partitions: int) -> Any:
-    """For each partition, an integer that Spark's hash (Murmur3, seed 42) sends there."""
-
-    def rotate(bits: Any, by: int) -> Any:
-        return (bits << np.uint32(by)) | (bits >> np.uint32(32 - by))
-
-    u = np.uint32
-    keys = np.arange(32 * partitions, dtype=u)
-    mixed = rotate(u(42) ^ rotate(keys * u(0xCC9E2D51), 15) * u(0x1B873593), 13) * u(5) + u(0xE6546B64)
-    mixed ^= u(4)
-    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
-        mixed = (mixed ^ (mixed >> u(shift))) * u(factor)
-    chosen = np.zeros(partitions, int)
-    chosen[mixed.view(np.int32) % partitions] = keys
-    return chosen
 
 
 @contextmanager

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 @dataclass
 class Sizes:
-    chunk_scores: int = 1 << 20  # scores that a task reads and sorts at a time
-    range_scores: int = 1 << 21  # scores that a task merges at a time
+    chunk_scores: int = 1 << 20  # scores that a task reads and deals out at a time
+    range_scores: int = 1 << 19  # scores that a task sorts at a time, or up to four times as many
+    regrouped_slices: int = 512  # a slice key with more values is sorted on its own
     block_rows: int = 1 << 19  # result rows that a task builds at a time
-    local_rows: int = 100_000  # a result up to this size is built on the driver, and nothing stays cached
+    local_rows: int = 400_000  # a result up to this size is built on the driver, and nothing stays cached
     driver_censuses: int = 64  # past this many input partitions, their censuses are merged on the cluster
 
 

@@ -17,7 +17,7 @@ from spark_eval.predictions.census import Census
 from spark_eval.predictions.chunks import Chunk, audit_chunk
 from spark_eval.predictions.layout import Layout, Unit
 
-_SAMPLES_PER_RANGE = 256
+_SAMPLES_PER_RANGE = 64
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 

@@ -2,22 +2,8 @@
 
 import numpy as np
 
-from spark_eval.arrays import Array, Columns, ratio, take
+from spark_eval.arrays import Array, Columns, ratio
 from spark_eval.options import Empc
-
-
-def upper_hull(points: Columns) -> Columns:
-    """The points, in order along each `curve`, that no chord between two others passes over."""
-    while len(points["curve"]) > 2:
-        curve, across, up = points["curve"], np.diff(points["fp"]), np.diff(points["tp"])
-        inner = curve[:-2] == curve[2:]
-        sunken = inner & (up[:-1] * across[1:] <= up[1:] * across[:-1])
-        # Of two points that coincide, each would excuse the other.
-        sunken &= (up[:-1] > 0) | (across[:-1] > 0) | ~np.r_[False, sunken[:-1]]
-        if not sunken.any():
-            break
-        points = take(points, np.r_[True, ~sunken, True])
-    return points
 
 
 def expected_profit(hull: Columns, totals: Array, empc: Empc) -> tuple[Array, Array]:

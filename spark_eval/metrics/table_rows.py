@@ -1,102 +1,89 @@
-"""The tables of one block, other than `metrics` and `roc_points`."""
+"""The tables of one block, other than `metrics`."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from spark_eval.arrays import TOLERANCE, Array, Columns, ratio, stack, take
-from spark_eval.metrics.catalog import COUNT_METRICS, from_counts
+from spark_eval.metrics.catalog import COUNT_METRICS
 from spark_eval.metrics.intervals import delong_error, normal
-from spark_eval.metrics.outcomes import Split, profit_flag_none
-from spark_eval.metrics.roster import DEFAULT_THRESHOLD, GRID, Roster
-from spark_eval.metrics.totals import Totals
-from spark_eval.tables import RESULT_TABLES, arrow_schema
+from spark_eval.metrics.shared import (
+    all_rows,
+    at_thresholds,
+    deciles,
+    operating_points,
+    profit_flag_none,
+    top_of_list,
+)
+from spark_eval.statistics.confusion import confusion
+from spark_eval.statistics.cutoffs import counted_thresholds
+from spark_eval.statistics.index import GRID
+from spark_eval.statistics.points import curve_points
+from spark_eval.statistics.ranking import placement_gaps, positives_gaps
+from spark_eval.statistics.statistic import Block
+from spark_eval.statistics.sums import OUTCOMES, Counts
+from spark_eval.tables import DENSE_CLASSES, RESULT_TABLES
 
-# A table's own columns, with `group` and `slot` in place of the names. NaN stands for NULL.
+# A table's own columns, with `group` and `class` in place of the names. NaN stands for NULL.
 Rows = dict[str, Any]
 
-# Up to this many classes, pairs that never occur get a row with a count of 0.
-DENSE_CLASSES = 100
+_NULL = np.full(1, np.nan)
 
 
-def named(table: str, rows: Rows, roster: Roster) -> pa.RecordBatch:
-    columns = rows | roster.name_columns(rows["group"])
-    if "slot" in rows:
-        columns["class_label"] = roster.class_name(rows["group"], rows["slot"])
-    schema = arrow_schema(RESULT_TABLES[table])
-    arrays = [_arrow(columns[field.name], field.type) for field in schema]
-    return pa.RecordBatch.from_arrays(arrays, schema=schema)
-
-
-def _arrow(column: Any, kind: pa.DataType) -> pa.Array:
-    if isinstance(column, pa.Array):
-        return column
-    undefined = np.isnan(column)
-    return pa.array(column, kind, mask=undefined if undefined.any() else None)
-
-
-def _by_class(totals: Totals, shown: Array, columns: Rows) -> Rows:
+def _by_class(block: Block, shown: Array, columns: Rows) -> Rows:
     """Rows from arrays by group, class and one more axis."""
-    shown = shown & totals.reported[:, : totals.shape[1], None]
-    columns = columns | {"group": totals.groups[:, None, None], "slot": np.arange(totals.shape[1])[:, None]}
+    shown = shown & block.reported[:, : block.shape[1], None]
+    columns = columns | {"group": block.groups[:, None, None], "class": np.arange(block.shape[1])[:, None]}
     shape = np.broadcast_shapes(shown.shape, *map(np.shape, columns.values()))
     shown = np.broadcast_to(shown, shape)
     return {name: np.broadcast_to(column, shape)[shown] for name, column in columns.items()}
 
 
-def operating_points(totals: Totals) -> Iterator[tuple[float, Split, Array]]:
-    """Each operating threshold, its outcomes, and the groups that it applies to."""
-    if not totals.roster.ranked_classes:
-        return
-    configured, split = totals.options.thresholds, totals.at_thresholds()
-    applies = totals.binary & totals.is_probability if configured is None else np.ones_like(totals.binary)
-    for threshold in [DEFAULT_THRESHOLD] if configured is None else sorted(set(configured)):
-        at = np.s_[..., int(np.flatnonzero(totals.roster.thresholds == threshold)[0])]
-        if applies.any():
-            yield threshold, Split(take(split.flagged, at), take(split.passed, at)), applies
-
-
-def threshold_rows(totals: Totals) -> Rows:
-    thresholds, split, value = totals.roster.thresholds, totals.at_thresholds(), totals.options.value
-    shown = np.isin(thresholds, totals.options.thresholds or ())
-    shown = shown | (np.isin(thresholds, GRID) & totals.is_probability[:, None, None])
-    counts = split.counts
-    columns = {
-        name: from_counts(name, counts) for name in RESULT_TABLES["threshold_counts"] if name in COUNT_METRICS
-    }
-    columns |= {
-        "threshold": thresholds,
-        "profit": split.profits(value).total if value else np.full(1, np.nan),
-    }
+def threshold_rows(block: Block) -> Rows:
+    index, split, value = block.index, at_thresholds(block), block.options.value
+    thresholds = counted_thresholds(index, block.groups)
+    shown = (thresholds[..., None] == index.of_groups(index.thresholds, block.groups)[:, None]).any(axis=2)
+    shown |= np.isin(thresholds, GRID) & block.is_probability[:, None]
+    shown[:, 1:] &= np.diff(thresholds) != 0
+    names = [name for name in RESULT_TABLES["threshold_counts"] if name in COUNT_METRICS]
+    columns = {name: COUNT_METRICS[name].compute(split.counts) for name in names}
+    columns["threshold"] = thresholds[:, None]
+    columns["profit"] = split.profits(value).sum_of(OUTCOMES) if value else _NULL
     rising = np.s_[..., ::-1]
-    return _by_class(totals, shown[rising], take(columns, rising))
+    return _by_class(block, shown[:, None, ::-1], take(columns, rising))
 
 
-def confusion_rows(totals: Totals) -> Rows | None:
-    classes, parts = totals.roster.classes, []
-    if totals.has_predictions:
-        confusion = totals.confusion()
-        entry = (confusion.group * classes + confusion.actual) * classes + confusion.predicted
-        parts.append(_matrices(totals, entry, confusion.entries["weight"]))
-    for threshold, split, applies in operating_points(totals) if totals.binary.all() else ():
+def point_rows(block: Block) -> Rows:
+    index, points = block.index, dict(block[curve_points])
+    points["group"], points["class"] = np.divmod(points["curve"], index.ranked_classes)
+    if index.ranked_classes > 1 and not index.has_class.all():
+        points = take(points, index.reported(points["group"], points["class"]))
+    counts = Counts(*(points[outcome] for outcome in OUTCOMES))
+    return points | {"tpr": counts.tpr, "fpr": counts.fpr, "precision": counts.precision}
+
+
+def confusion_rows(block: Block) -> Rows | None:
+    classes, parts = block.index.classes, []
+    if block.index.has_predictions:
+        parts.append(_matrices(block, block[confusion].entry, block[confusion].weight))
+    for thresholds, split in operating_points(block) if block.binary.all() else ():
         counts = split.counts
         cells = np.column_stack([counts.tp, counts.fn, counts.fp, counts.tn]).ravel()
-        entry = np.flatnonzero(np.repeat(applies, 4))
-        parts.append({"entry": entry, "count": cells[entry], "threshold": np.full(len(entry), threshold)})
+        entry = np.flatnonzero(np.repeat(~np.isnan(thresholds), 4))
+        parts.append({"entry": entry, "count": cells[entry], "threshold": thresholds[entry // 4]})
     if not parts:
         return None
     rows = stack(parts)
     rest, predicted = np.divmod(rows["entry"], classes)
     group, actual = np.divmod(rest, classes)
-    groups, name = totals.groups[group], totals.roster.class_name
+    groups, name = block.groups[group], block.index.class_name
     return rows | {"group": groups, "actual": name(groups, actual), "predicted": name(groups, predicted)}
 
 
-def _matrices(totals: Totals, entry: Array, counts: Array) -> Columns:
-    has_class = totals.roster.has_class[totals.roster.unit_of(totals.groups)]
+def _matrices(block: Block, entry: Array, counts: Array) -> Columns:
+    has_class = block.index.has_class[block.index.cohort_of(block.groups)]
     dense = has_class & (has_class.sum(axis=1, keepdims=True) <= DENSE_CLASSES)
     every = np.union1d(entry, np.flatnonzero(dense[:, :, None] & dense[:, None, :]) if dense.any() else entry)
     filled = np.zeros(len(every))
@@ -104,9 +91,8 @@ def _matrices(totals: Totals, entry: Array, counts: Array) -> Columns:
     return {"entry": every, "count": filled, "threshold": np.full(len(every), np.nan)}
 
 
-def gains_rows(totals: Totals) -> Rows:
-    top, sums, value = totals.top(), totals.sums(), totals.options.value
-    selected, tp, positives = top["selected"], top["pos"], sums["pos"][..., None]
+def gains_rows(block: Block) -> Rows:
+    selected, top = top_of_list(block)
     whole = selected[..., 99:100]
     fraction = ratio(selected, whole)
     fraction[..., :100] = GRID[1:]
@@ -115,41 +101,27 @@ def gains_rows(totals: Totals) -> Rows:
         shown[..., extra] &= (
             np.abs(selected[..., :extra] - selected[..., extra, None]) > TOLERANCE * whole
         ).all(axis=2)
-    recall = ratio(tp, positives)
-    columns = {"fraction": fraction, "selected": selected, "threshold": top["threshold"], "tp": tp}
-    columns |= {"precision": ratio(tp, selected), "recall": recall, "lift": recall / fraction}
-    columns["profit"] = (
-        profit_flag_none(sums, value)[..., None] + top["gain"] if value else np.full(1, np.nan)
-    )
-    return _by_class(totals, shown, columns)
+    recall = ratio(top.pos, all_rows(block).pos[..., None])
+    columns = {"fraction": fraction, "selected": selected, "threshold": top.threshold, "tp": top.pos}
+    columns |= {"precision": ratio(top.pos, selected), "recall": recall, "lift": recall / fraction}
+    columns["profit"] = _NULL if top.gain is None else profit_flag_none(block)[..., None] + top.gain
+    return _by_class(block, shown, columns)
 
 
-def deciles(totals: Totals) -> Columns:
-    """With a last axis for the deciles, lowest scores first."""
-    top = totals.top()
-    pos, score = (np.diff(top[name][..., 9:100:10], prepend=0)[..., ::-1] for name in ("pos", "score"))
-    count = top["selected"][..., 99:100] / 10
-    return {
-        "count": count,
-        "mean_score": ratio(score, count),
-        "positive_rate": np.clip(ratio(pos, count), 0, 1),
-    }
+def calibration_rows(block: Block) -> Rows:
+    bins = deciles(block)
+    shown = block.is_probability[:, None, None] & (bins["count"] > 0)
+    return _by_class(block, shown, bins | {"bin": np.arange(1, 11, dtype=np.int32)})
 
 
-def calibration_rows(totals: Totals) -> Rows:
-    bins = deciles(totals)
-    shown = totals.is_probability[:, None, None] & (bins["count"] > 0)
-    return _by_class(totals, shown, bins | {"bin": np.arange(1, 11, dtype=np.int32)})
-
-
-def comparison_rows(totals: Totals) -> Rows:
-    sums, models = totals.sums(), totals.roster.models
-    difference = np.where(sums["neg"] > 0, ratio(totals.figure("sum paired pos"), sums["pos"]), np.nan)
-    error = delong_error(difference, totals.moments("moments paired"), sums)
-    low, high = normal(difference, error, totals.options.confidence, -1, 1)
+def comparison_rows(block: Block) -> Rows:
+    sums, models = all_rows(block), block.index.models
+    difference = np.where(sums.neg > 0, ratio(block[positives_gaps].value, sums.pos), np.nan)
+    error = delong_error(difference, block[placement_gaps], sums)
+    low, high = normal(difference, error, block.options.confidence, -1, 1)
     z = np.where((difference == 0) & (error == 0), 0.0, ratio(difference, error))
     p_value = np.vectorize(math.erfc, otypes=[float])(np.abs(z) / math.sqrt(2))
     columns = {"difference": difference, "ci_low": low, "ci_high": high, "z": z, "p_value": p_value}
-    rows = _by_class(totals, (totals.groups % models > 0)[:, None, None], take(columns, np.s_[..., None]))
-    champion = totals.roster.model_name(rows["group"] - rows["group"] % models)
+    rows = _by_class(block, (block.groups % models > 0)[:, None, None], take(columns, np.s_[..., None]))
+    champion = block.index.model_name(rows["group"] - rows["group"] % models)
     return rows | {"champion": champion, "metric": pa.repeat("roc_auc", len(champion))}

@@ -177,8 +177,8 @@ class _Auditor:
             extreme = (weight > 0) & ((weight < 1e-100) | (weight > 1e100)) & np.isfinite(weight)
             self.faults.add(subject, "outside 1e-100 to 1e100", extreme, weight)
         for outcome, expression in self.layout.money_expressions.items():
-            name, subject = f"money_{outcome}", f"`value.{outcome}` expression {expression!r}"
-            numbers[name] = self.faults.finite_numbers(subject, self.columns[name], needed=labelled)
+            subject, column = f"`value.{outcome}` expression {expression!r}", self.columns[f"money_{outcome}"]
+            numbers[outcome] = self.faults.finite_numbers(subject, column, needed=labelled)
         return numbers
 
     def _check_keys(self) -> None:

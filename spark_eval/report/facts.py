@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from datetime import date
 
-from spark_eval.metrics.outcomes import OUTCOMES
 from spark_eval.report.fetch import Record
+from spark_eval.statistics.sums import OUTCOMES
 
 SMALL_SLICE_ROWS = 100
 

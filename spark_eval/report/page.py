@@ -10,7 +10,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.metrics.outcomes import OUTCOMES
+from spark_eval.statistics.sums import OUTCOMES
 from spark_eval.report import charts, evidence, wording
 from spark_eval.report.breakdowns import CLASS_METRICS
 from spark_eval.report.facts import SMALL_SLICE_ROWS, Facts

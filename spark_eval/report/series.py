@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_eval.metrics.outcomes import OUTCOMES
+from spark_eval.statistics.sums import OUTCOMES
 from spark_eval.report.breakdowns import METRIC_NAME, at_operating_point
 from spark_eval.report.facts import Facts
 from spark_eval.report.fetch import Fetched, Record, matches

@@ -23,9 +23,9 @@ def tasks(monkeypatch):
     """How many tasks each evaluation's first stage had."""
     seen = []
 
-    def count(chunks, plan, sizes):
+    def count(chunks, plan):
         seen.append(len(plan.fingerprints))
-        return engine.count(chunks, plan, sizes)
+        return engine.count(chunks, plan)
 
     monkeypatch.setattr("spark_eval.evaluation.count", count)
     return seen
@@ -59,7 +59,7 @@ def test_all_tables_come_from_one_read(spark, sizes, local_rows):
 
 def test_an_input_that_changes_between_reads_is_noticed(spark, monkeypatch):
     monkeypatch.setattr(
-        engine, "_cached", lambda frame, level: frame
+        engine, "cached", lambda frame, level: frame
     )  # as when an executor takes the cache with it
     steady = scored(spark, partitions=8)
     assert figure(evaluate(steady, label="y", score="s"), "rows") == 4000
@@ -79,9 +79,9 @@ def test_no_range_is_much_larger_than_planned(spark, sizes, monkeypatch, score):
     df = scored(spark, 40_000).selectExpr("y", f"double({score}) s", "if(id % 10 = 0, id % 7, 7) g")
     evaluate(df, label="y", score="s", slices="g")
     entries = {}
-    for message in collect(sent[0].where(F.col("kind") == int(Kind.RUNS))):
-        entries[message.address] = entries.get(message.address, 0) + len(message.body[0][3])
-    assert max(entries.values()) < 2 * 2000
+    for message in collect(sent[0].where(F.col("kind") == int(Kind.ROWS))):
+        entries[message.address] = entries.get(message.address, 0) + len(message.body[0])
+    assert max(entries.values(), default=0) < 2 * 2000
 
 
 def test_each_address_gets_a_task_of_its_own(spark):

@@ -1,0 +1,66 @@
+"""Stage 4: merge the parts of each block, and build a table from them. A small result is on the driver."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from spark_eval.counting.caching import uncache
+from spark_eval.counting.messages import Kind, Message, only, receive
+from spark_eval.counting.plan import Plan
+from spark_eval.counting.tasks import in_python
+from spark_eval.frames import Rows
+from spark_eval.statistics.statistic import AnyStatistic, Block
+from spark_eval.tables import Schema, arrow_schema, ddl
+
+Build = Callable[[Block], Iterable[pa.RecordBatch]]
+
+
+class Counted:
+    """The parts of the statistics: a list on the driver if that is small, else a cached frame."""
+
+    def __init__(self, plan: Plan, held: list[Message] | DataFrame) -> None:
+        self._plan, self._held = plan, held
+        self.options = plan.index.options
+
+    def table(
+        self, schema: Schema, needs: Sequence[AnyStatistic], build: Build, *, whole_tables: bool = False
+    ) -> Rows:
+        """With `whole_tables`, blocks that hold only slices may be left out."""
+        plan, held = self._plan, self._held
+        needs = [statistic for statistic in needs if statistic in plan.statistics]
+        batches = []
+        if needs and not isinstance(held, list):
+            parts = only(held, Kind.BLOCK, *map(plan.kind_of, needs))
+            if whole_tables:
+                parts = parts.where(F.col("address").isin(plan.index.whole_table_blocks))
+
+            def work(arrived: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+                return (rows for block in _blocks(receive(arrived), plan, needs) for rows in build(block))
+
+            return in_python(parts, work, ddl(schema))
+        if needs:
+            batches = [rows for block in self._local_blocks for rows in build(block)]
+        return pa.Table.from_batches(batches, arrow_schema(schema))
+
+    @cached_property
+    def _local_blocks(self) -> list[Block]:
+        assert isinstance(self._held, list)
+        return list(_blocks(self._held, self._plan, self._plan.statistics))
+
+    def release(self) -> None:
+        if not isinstance(self._held, list):
+            uncache(self._held)
+
+
+def _blocks(messages: Iterable[Message], plan: Plan, statistics: Sequence[AnyStatistic]) -> Iterator[Block]:
+    for address, arrived in groupby(messages, attrgetter("address")):
+        by_kind = defaultdict(list)
+        for message in arrived:
+            by_kind[message.kind].append(message.body)
+        yield Block(plan.index, address, {own: by_kind[plan.kind_of(own)] for own in statistics})

@@ -1,0 +1,116 @@
+"""Rows as they travel to their score ranges, once for each ranking that they are in."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spark_eval.arrays import Array, Columns, grouped, narrow, sums_by_code
+from spark_eval.counting.messages import Kind, Message
+from spark_eval.counting.ranges import Sorting
+from spark_eval.statistics.sums import OF_POSITIVES, Sums
+
+
+@dataclass(frozen=True)
+class Entries:
+    keys: Array  # negated scores
+    is_positive: Array
+    ranking: Array  # counted from the range's first, once they are dealt
+    weight: Array | None
+    money: Columns  # by outcome, weighted
+    slices: list[Array]  # for each regrouped key, counted from the ranking's own slice
+    # In the champion's ranges, each challenger's keys. In a challenger's, the champion's rank in each slice.
+    paired: list[Array]
+
+    def at(self, rows: Any) -> "Entries":
+        return Entries(
+            self.keys[rows],
+            self.is_positive[rows],
+            self.ranking[rows],
+            None if self.weight is None else self.weight[rows],
+            {outcome: money[rows] for outcome, money in self.money.items()},
+            [codes[rows] for codes in self.slices],
+            [column[rows] for column in self.paired],
+        )
+
+
+def deal(entries: Entries, sorting: Sorting, first_ranking: int = 0) -> Iterator[Message]:
+    """Send each range its rows. A part of a ranking also gets their sums, so that no range needs another."""
+    rankings = entries.ranking + np.int64(first_ranking) if first_ranking else entries.ranking
+    ranges, cut = sorting.range_of(rankings, entries.keys)
+    ranges *= 2
+    ranges += ~entries.is_positive
+    order, present, segments = grouped(ranges)
+    order = np.arange(len(ranges)) if isinstance(order, slice) else order
+    sides = dict(zip(present.tolist(), (order[rows] for rows in segments), strict=True))
+    inside: dict[int, Sums] = {}
+    for at in sorted({*(present // 2).tolist(), *(at for parts in cut for at in parts)}):
+        pos, neg = (sides.get(side, order[:0]) for side in (2 * at, 2 * at + 1))
+        rows = np.concatenate([pos, neg])
+        weight = None if entries.weight is None else entries.weight.take(rows)
+        money = {o: own.take(pos if o in OF_POSITIVES else neg) for o, own in entries.money.items()}
+        slices, ranking = [codes.take(rows) for codes in entries.slices], None
+        if sorting.is_part[at]:
+            inside[at] = _by_slice(len(pos), len(neg), weight, money, slices, sorting.width)
+        else:
+            ranking = rankings.take(rows) - sorting.first_ranking[at]
+            ranking = narrow(ranking, int(ranking.max()) + 1)
+        # Its sums say all that there is to know of a tie, but for what its rows are under another model.
+        if len(rows) and (entries.paired or not sorting.is_tie[at]):
+            paired = [column.take(rows) for column in entries.paired]
+            packed = entries.keys.take(rows), len(pos), ranking, weight, money, slices, paired
+            yield Message(sorting.first_address + at, Kind.ROWS, packed)
+    for parts in cut:
+        own = inside[parts[0]].map(lambda *sums: np.stack(sums), *(inside[at] for at in parts[1:]))
+        for at, sums in zip(parts, zip(*own.map(_around).columns.values(), strict=True), strict=True):
+            yield Message(sorting.first_address + at, Kind.SUMS, dict(zip(own.columns, sums, strict=True)))
+
+
+def _by_slice(
+    pos: int, neg: int, weight: Array | None, money: Columns, slices: list[Array], width: int
+) -> Sums:
+    """Of packed rows, the positives first."""
+
+    def summed(of_positives: bool, values: Array | None) -> Array:
+        sums, side = np.zeros(width), slice(pos) if of_positives else slice(pos, None)
+        sums[0] = (pos if of_positives else neg) if values is None else values.sum()
+        for codes in slices:
+            sums += sums_by_code(codes[side], values, width)
+        return sums
+
+    if weight is None:
+        weights = [summed(True, None), summed(False, None)]
+    else:
+        weights = [
+            summed(side, own)
+            for w in (weight, weight**2)
+            for side, own in ((True, w[:pos]), (False, w[pos:]))
+        ]
+    return Sums(*weights, **{o: summed(o in OF_POSITIVES, own) for o, own in money.items()})
+
+
+def _around(inside: Array) -> Array:
+    """By part: the sums above it, in it and below it."""
+    around = np.zeros((len(inside), 3, inside.shape[1]))
+    around[1:, 0], around[:, 1] = inside[:-1].cumsum(axis=0), inside
+    around[:-1, 2] = inside[:0:-1].cumsum(axis=0)[::-1]
+    return around
+
+
+def unpack(packed: Sequence[tuple[Any, ...]]) -> Entries:
+    keys, positives, rankings, weights, monies, slices, paired = zip(*packed, strict=True)
+    sides = np.array([(pos, len(own) - pos) for pos, own in zip(positives, keys, strict=True)]).ravel()
+    is_positive = np.repeat(np.tile([True, False], len(packed)), sides)
+    money = {outcome: np.zeros(len(is_positive)) for outcome in monies[0]}
+    for outcome, column in money.items():
+        column[is_positive == (outcome in OF_POSITIVES)] = np.concatenate([own[outcome] for own in monies])
+    return Entries(
+        np.concatenate(keys),
+        is_positive,
+        np.zeros(len(is_positive), np.uint8) if rankings[0] is None else np.concatenate(rankings),
+        None if weights[0] is None else np.concatenate(weights),
+        money,
+        [np.concatenate(codes) for codes in zip(*slices, strict=True)],
+        [np.concatenate(column) for column in zip(*paired, strict=True)],
+    )

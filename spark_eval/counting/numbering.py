@@ -1,0 +1,100 @@
+"""Number the slices that the census found, and describe them in an index."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+
+from spark_eval.arrays import Array
+from spark_eval.counting.sizes import Sizes
+from spark_eval.predictions.census import Census
+from spark_eval.predictions.classes import UnitClasses
+from spark_eval.predictions.layout import Layout, Unit
+from spark_eval.statistics.index import Index
+from spark_eval.tables import CROSS_SEPARATOR, DENSE_CLASSES, WHOLE_TABLE
+
+# By date and model, in place of the options' own.
+Thresholds = Mapping[tuple[date | None, str], Sequence[float]]
+
+DEFAULT_THRESHOLD = 0.5
+# Result rows that a curve has whatever its size, and for each threshold.
+_CURVE_ROWS, _THRESHOLD_ROWS = 260, 22
+
+
+class Numbering:
+    """Each cohort's whole table comes first, and then the slices that are read off its ranking."""
+
+    def __init__(
+        self, census: Census, accepted: dict[Unit, UnitClasses], layout: Layout, regrouped: tuple[int, ...]
+    ) -> None:
+        self.census, self.accepted, self.layout, self.regrouped = census, accepted, layout, regrouped
+        self.slices = [
+            (unit, where)
+            for unit in accepted
+            for where in sorted(
+                census.units[unit].slice_rows,
+                key=lambda own: (own[0] not in (0, *regrouped), own[0], own[1] is None, own[1]),
+            )
+            if census.units[unit].slice_rows[where] or census.units[unit].unlabelled_weight[where]
+        ]
+        self.keys = np.array([key for _, (key, _) in self.slices])
+        self.rows = np.array([census.units[unit].slice_rows[where] for unit, where in self.slices])
+
+        models, self._classes = len(layout.models), max(len(found.names) for found in accepted.values())
+        rankings, budget = models * layout.ranked_classes, layout.options.max_roc_points
+        matrix = (
+            self._classes**2 if self._classes <= DENSE_CLASSES else np.minimum(self.rows, self._classes**2)
+        )
+        fixed = rankings * (_CURVE_ROWS + _THRESHOLD_ROWS * len(layout.options.thresholds or ()))
+        fixed += models * (matrix + 20 * self._classes)
+        points = rankings * (np.minimum(self.rows, budget) if budget else self.rows)
+        self.result_rows = int((fixed + points).sum())
+        # Unthinned points never meet in a block: they stay with their range.
+        self._rows_per_slice = int(np.mean(fixed + (points if budget else 0)))
+
+    def index(self, thresholds: Thresholds, sizes: Sizes) -> Index:
+        layout, accepted, units = self.layout, self.accepted, self.census.units
+        number = {unit: at for at, unit in enumerate(accepted)}
+        names = [[*own.names, *[None] * (self._classes - len(own.names))] for own in accepted.values()]
+        keys = [CROSS_SEPARATOR.join(key) or WHOLE_TABLE for key in layout.slice_keys]
+        labelled = np.array([units[unit].labelled_weight[where] for unit, where in self.slices], float)
+        unlabelled = np.array([units[unit].unlabelled_weight[where] for unit, where in self.slices], float)
+        models = [(day, name if own is None else own) for day, own in accepted for name in layout.models]
+
+        def without(trait: str) -> Array:
+            traits = [units[unit].score_traits for unit in accepted]
+            return np.array(
+                [[(model, trait) not in own for model in range(len(layout.models))] for own in traits]
+            )
+
+        binary, is_probability = np.array([own.binary for own in accepted.values()]), without("outside")
+        configured = layout.options.thresholds
+        operating = [
+            sorted(
+                set(thresholds.get(model, [DEFAULT_THRESHOLD] * fits if configured is None else configured))
+            )
+            for model, fits in zip(models, (binary[:, None] & is_probability).ravel().tolist(), strict=True)
+        ]
+        most = max(map(len, operating))
+        padded = np.array([own + [np.nan] * (most - len(own)) for own in operating], float)
+        return Index(
+            options=layout.options,
+            models=len(layout.models),
+            ranked_classes=layout.ranked_classes,
+            float_scores=np.array(layout.float_scores, bool),
+            block_slices=max(sizes.block_rows // self._rows_per_slice, 1),
+            cohort=np.array([number[unit] for unit, _ in self.slices]),
+            rows=self.rows,
+            label_coverage=labelled / (labelled + unlabelled),
+            slice_keys=pa.array([keys[key] for _, (key, _) in self.slices], pa.string()),
+            slice_values=pa.array([value for _, (_, value) in self.slices], pa.string()),
+            dates=pa.array([day for day, _ in accepted], pa.date32()),
+            model_names=pa.array([name for _, name in models]),
+            class_names=pa.array([name for row in names for name in row], pa.string()),
+            binary=binary,
+            has_class=np.array([[name is not None for name in row] for row in names]),
+            is_probability=is_probability,
+            sums_to_one=without("unnormalised"),
+            thresholds=padded.reshape(*is_probability.shape, most),
+        )

@@ -1,0 +1,73 @@
+"""Run our code in Spark's Python workers."""
+
+import os
+import pickle
+import sys
+import zipimport
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from tempfile import SpooledTemporaryFile
+
+import numpy as np
+import pyarrow as pa
+from pyspark import cloudpickle
+from pyspark.sql import DataFrame
+
+Work = Callable[[Iterator[pa.RecordBatch]], Iterable[pa.RecordBatch]]
+
+# A task holds up to this much of its input, and as much of its output before that goes to disk.
+_HELD_BYTES = 64 << 20
+
+
+def in_python(frame: DataFrame, work: Work, schema: str) -> DataFrame:
+    # Our code travels with each task, so workers need neither the package nor the same version of it.
+    cloudpickle.register_pickle_by_value(sys.modules["spark_eval"])  # type: ignore[no-untyped-call]
+
+    def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        # Before each task, Spark has Python reread an archive's index for every folder imported from it,
+        # which takes 60 ms. These entries are only a cache, and come back when an import needs them.
+        for path, finder in list(sys.path_importer_cache.items()):
+            if isinstance(finder, zipimport.zipimporter):
+                del sys.path_importer_cache[path]
+        # Once a block this large is freed, the allocator keeps smaller ones rather than fault them in anew.
+        np.empty(31 << 20, np.uint8)
+        yield from read_before_writing(work, batches)
+
+    return frame.mapInArrow(task, schema)
+
+
+def read_before_writing(
+    work: Work, batches: Iterable[pa.RecordBatch], held_bytes: int = _HELD_BYTES
+) -> Iterator[pa.RecordBatch]:
+    """Yield nothing while input is unread. Both share a socket, and TCP can stall if both ways are full."""
+    is_read = False
+
+    def read_ahead() -> Iterator[pa.RecordBatch]:
+        nonlocal is_read
+        ahead: deque[tuple[pa.RecordBatch, int]] = deque()
+        held = 0
+        for batch in batches:
+            ahead.append((batch, batch.get_total_buffer_size()))
+            held += ahead[-1][1]
+            while held > held_bytes:
+                held -= ahead[0][1]
+                yield ahead.popleft()[0]
+        is_read = True
+        while ahead:
+            yield ahead.popleft()[0]
+
+    inputs = read_ahead()
+    outputs, waiting = iter(work(inputs)), 0
+    folder = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or None
+    with SpooledTemporaryFile(held_bytes, dir=folder) as spool:
+        for batch in outputs:
+            pickle.dump(batch, spool, protocol=5)
+            waiting += 1
+            if is_read:
+                break
+        else:
+            deque(inputs, maxlen=0)  # the work may have stopped early
+        spool.seek(0)
+        for _ in range(waiting):
+            yield pickle.load(spool)
+    yield from outputs

@@ -1,0 +1,60 @@
+"""Each result table: the statistics that it needs, and how a block's rows are built from them."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from spark_eval.metrics import table_rows
+from spark_eval.metrics.catalog import available
+from spark_eval.metrics.metric_rows import metric_rows
+from spark_eval.metrics.shared import COUNTS
+from spark_eval.options import Options
+from spark_eval.statistics.cutoffs import campaigns, threshold_bins
+from spark_eval.statistics.points import curve_points
+from spark_eval.statistics.ranking import placement_gaps, positives_gaps
+from spark_eval.statistics.statistic import AnyStatistic, Block
+from spark_eval.tables import RESULT_TABLES, arrow_schema
+
+_RECIPES: dict[str, tuple[Callable[[Block], table_rows.Rows | None], tuple[AnyStatistic, ...]]] = {
+    "metrics": (metric_rows, COUNTS),
+    "threshold_counts": (table_rows.threshold_rows, (threshold_bins,)),
+    "roc_points": (table_rows.point_rows, (curve_points,)),
+    "confusion_matrix": (table_rows.confusion_rows, COUNTS),
+    "gains": (table_rows.gains_rows, (threshold_bins, campaigns)),
+    "calibration": (table_rows.calibration_rows, (threshold_bins, campaigns)),
+    "comparisons": (table_rows.comparison_rows, (threshold_bins, positives_gaps, placement_gaps)),
+}
+
+
+def statistics_for(options: Options, *tables: str) -> list[AnyStatistic]:
+    """Of these tables, or of all."""
+    needed: list[AnyStatistic] = []
+    for table in tables or _RECIPES:
+        if table != "comparisons" or len(options.models) > 1:
+            needed += _RECIPES[table][1]
+        if table == "metrics":
+            needed += [statistic for metric in available(options).values() for statistic in metric.statistics]
+    return list(dict.fromkeys(needed))
+
+
+def build(table: str, block: Block) -> Iterator[pa.RecordBatch]:
+    index = block.index
+    rows = _RECIPES[table][0](block) if len(block.groups) or table == "roc_points" else None
+    if rows is None or not len(rows["group"]):
+        return
+    rows |= index.name_columns(rows["group"])
+    if "class" in rows:
+        rows["class_label"] = index.class_name(rows["group"], rows["class"])
+    schema = arrow_schema(RESULT_TABLES[table])
+    yield pa.RecordBatch.from_arrays(
+        [_arrow(rows[field.name], field.type) for field in schema], schema=schema
+    )
+
+
+def _arrow(column: Any, kind: pa.DataType) -> pa.Array:
+    if isinstance(column, pa.Array):
+        return column
+    undefined = np.isnan(column)
+    return pa.array(column, kind, mask=undefined if undefined.any() else None)
