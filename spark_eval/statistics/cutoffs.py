@@ -72,10 +72,9 @@ def campaigns(steps: Steps) -> Campaigns:
         summed: Array = bins.sum(values).reshape(-1, sizes.shape[1] + 1)[:, :-1].cumsum(axis=1)
         return np.asarray(summed + share * values[last])
 
-    gain = within(steps.gain[0]) if steps.options.value else None
-    found = Campaigns(
-        within(steps.sums.pos), within(steps.scores * weights), inside, steps.scores[last], gain
-    )
+    sums, value = steps.sums.map(within), steps.options.value
+    gain = sums.gain(value)[0] if value else None
+    found = Campaigns(sums.pos, -within(steps.keys * weights), inside, 0.0 - steps.keys[last], gain)
     as_given = np.argsort(order, axis=1)
     return found.map(lambda figures: np.take_along_axis(figures, as_given, axis=1))
 
@@ -97,9 +96,10 @@ def best(objective: Objective, size: Objective | None = None) -> PerCurve[Steps,
 @of_steps
 def best_gain(steps: Steps) -> Best:
     """Only a step that earns something can beat the one before it."""
-    assert steps.options.value
-    (gain, size), above = steps.gain, steps.above.gain(steps.options.value)
-    at = steps.with_ends(gain > 0)
-    gains = at.segments.running_sum(at.since_last(gain), above[0])
-    sizes = at.segments.running_sum(at.since_last(size), above[1])
-    return Best.of(np.where(gain[at.at] > 0, gains, np.nan), sizes, at.scores, at.segments)
+    value = steps.options.value
+    assert value
+    at = steps.corners
+    if isinstance(value.fp, str) or isinstance(value.tn, str) or value.fp > value.tn:
+        at = steps.with_ends((steps.sums.pos > 0) | (steps.sums.gain(value)[0] > 0))
+    gains, sizes = map(at.segments.running_sum, at.covered.gain(value), steps.above.gain(value))
+    return Best.of(np.where(at.sums.gain(value)[0] > 0, gains, np.nan), sizes, at.scores, at.segments)

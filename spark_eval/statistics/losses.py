@@ -11,19 +11,19 @@ _EPSILON = float(np.finfo(np.float64).eps)
 
 
 def _logs(probabilities: Array) -> Array:
-    clipped: Array = np.clip(probabilities, _EPSILON, 1 - _EPSILON)
+    clipped: Array = np.clip(probabilities, _EPSILON, 1 - _EPSILON, out=probabilities)
     return np.log(clipped, out=clipped)
 
 
 @of_steps
 def positives_loss(steps: Steps) -> Total:
     at = steps.corners
-    return Total(-at.segments.dot(at.sums.pos, _logs(at.scores)))
+    return Total(-at.segments.dot(at.sums.pos, _logs(at.scores.copy())))
 
 
 @of_steps
 def negatives_loss(steps: Steps) -> Total:
-    return Total(-steps.segments.dot(steps.sums.neg, _logs(1 - steps.scores)))
+    return Total(-steps.segments.dot(steps.sums.neg, _logs(1 + steps.keys)))
 
 
 @of_steps

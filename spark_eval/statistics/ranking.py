@@ -45,9 +45,7 @@ def placements(steps: Steps) -> Moments:
     squares, tp = at.sums.squares, at.counts.tp
     positives, negatives = (segments.spread(ratio(1, own)) for own in (steps.positives, steps.negatives))
     tied = Moments.of((tp - at.sums.pos / 2) * positives, squares.neg, segments)
-    between = Moments.of(
-        (tp - at.sums.pos) * positives, at.since_last(steps.sums.squares.neg) - squares.neg, segments
-    )
+    between = Moments.of((tp - at.sums.pos) * positives, at.covered.squares.neg - squares.neg, segments)
     of_positives = Moments.of((at.counts.tn + at.sums.neg / 2) * negatives, squares.pos, segments)
     return _by_class(of_positives, tied.merge(between))
 

@@ -1,6 +1,6 @@
 """What the engine shows a statistic: the steps of some curves, pairs of placements, or predictions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -49,18 +49,9 @@ class Steps:
         return cls(index, none, Segments(none), sums.pos, sums, sums, sums)
 
     @lazy
-    def scores(self) -> Array:
-        return 0.0 - self.keys  # not -keys, which would give -0.0
-
-    @lazy
     def flagged(self) -> Array:
         flagged: Array = self.tp + self.fp
         return flagged
-
-    @lazy
-    def gain(self) -> tuple[Array, Array]:
-        assert self.options.value
-        return self.sums.gain(self.options.value)
 
     @lazy
     def corners(self) -> "Selection":
@@ -87,15 +78,22 @@ class Selection:
 
     def __init__(self, steps: Steps, at: Array) -> None:
         self.at, self.segments = at, steps.segments.kept(at)
-        self.curves = steps.curves
+        self.curves, self._all = steps.curves, steps.sums
         self.scores = 0.0 - steps.keys.take(at)
         self.sums = steps.sums.map(lambda sums: sums.take(at))
         tp, fp, spread = steps.tp.take(at), steps.fp.take(at), self.segments.spread
         self.counts = Counts(tp, fp, spread(steps.positives) - tp, spread(steps.negatives) - fp)
 
-    def since_last(self, values: Array) -> Array:
-        """For each of these steps, the sum over it and those left out just before it."""
-        return np.add.reduceat(values, np.append(0, self.at + 1)[:-1])
+    @lazy
+    def covered(self) -> Sums:
+        """Of each step and those left out just before it, which must hold only negatives."""
+        if all(own is None for own in (self._all.neg_squared, self._all.fp, self._all.tn)):  # whole numbers
+            neg = np.diff(self.counts.fp, prepend=0)
+            neg[self.segments.starts] = self.sums.neg[self.segments.starts]
+            return replace(self.sums, neg=neg)
+        firsts = np.append(0, self.at + 1)[:-1]
+        own = {name: sums for name, sums in self._all.columns.items() if name.startswith(("neg", "fp", "tn"))}
+        return replace(self.sums, **{name: np.add.reduceat(sums, firsts) for name, sums in own.items()})
 
 
 @dataclass(frozen=True)
