@@ -169,6 +169,7 @@ def evaluate_dates(
     day: Column | None = None,
     stamp: date | None = None,
     excluded: Column | None = None,
+    period: str | None = None,
     thresholds: Thresholds | None = None,
     skip_refused: bool = False,
     is_wanted: Callable[[date | None, Audit, str], bool] = lambda day, audit, fingerprint: True,
@@ -178,6 +179,7 @@ def evaluate_dates(
     """Evaluate each date that has labelled rows. Dates whose scores have one shape share a pass.
 
     `day` stands in for the date column and `stamp` for a missing one. Rows are left out where `excluded`.
+    A `period`, such as "month", pools its dates under its first. `thresholds` go by date and model.
     With `skip_refused`, a date with bad input goes to `Result.refused` while the others are evaluated.
     `is_wanted` may drop a date once its rows are audited. `count_all_rows` gives the size of the table that
     `frame` is a part of.
@@ -186,7 +188,7 @@ def evaluate_dates(
     sizes, verdict = replace(SIZES), Verdict()
     counted: list[Counted] = []
     layouts = []
-    canonical = canonical_columns(frame, options, day=day, excluded=excluded)
+    canonical = canonical_columns(frame, options, day=day, excluded=excluded, period=period)
     check_options(canonical)
     progress("Reading and auditing the rows")
     with (
@@ -247,10 +249,12 @@ def _require_scipy(options: Options) -> None:
 def _warn_if_worse_than_chance(result: Result) -> None:
     metrics = result.rows("metrics", whole_tables=True)
     is_local = isinstance(metrics, pa.Table)
-    column = pc.field if is_local else F.col
+    column: Any = pc.field if is_local else F.col
     is_auc = (column("slice_key") == WHOLE_TABLE) & (column("metric") == "roc_auc")
-    found = metrics.filter(is_auc & (column("value") < 0.5 - 1e-9))
-    worse = [row for row in (found.to_pylist() if is_local else found.collect()) if row["class_label"] is not None]
+    found: Any = metrics.filter(is_auc & (column("value") < 0.5 - 1e-9))
+    worse = [
+        row for row in (found.to_pylist() if is_local else found.collect()) if row["class_label"] is not None
+    ]
     if worse:
         worst = min(worse, key=lambda row: row["value"])
         log.warning(

@@ -14,9 +14,8 @@ from pyspark.sql import DataFrame
 from spark_eval.counting.engine import surveyed
 from spark_eval.counting.sizes import Sizes
 from spark_eval.errors import SparkEvalError
-from spark_eval.options import Options
 from spark_eval.predictions.audit import Verdict
-from spark_eval.predictions.canonical import Canonical, canonical_columns, is_dated
+from spark_eval.predictions.canonical import Canonical, is_dated
 from spark_eval.predictions.census import Census
 from spark_eval.predictions.class_columns import by_declared_classes, by_labels
 from spark_eval.predictions.layout import Layout
@@ -52,7 +51,7 @@ def read_passes(
             if dates is not None:
                 day = whole.columns["date"]
                 is_own = day.isin(dates) if undated_are_read else day.isin(dates) | ~is_dated(day)
-                part = _again(whole, whole.source.where(is_own), whole.options)
+                part = whole.again(whole.source.where(is_own), whole.options)
             with _read(part, stamp, sizes, skip_refused, is_whole=dates is None) as read:
                 undated_are_read = True
                 yield read
@@ -75,7 +74,7 @@ def _read(
     options = by_declared_classes(part.options, part.roles["label"])
     while True:
         if options is not part.options:
-            part = _again(part, part.source, options)
+            part = part.again(part.source, options)
         layout = _layout(part, stamp)
         rows = part.frame(layout)
         sent = rows.drop(*(f"id_{at}" for at in range(len(options.id))))
@@ -87,11 +86,6 @@ def _read(
             if options is part.options:
                 yield Pass(rows, layout, chunks, census, is_whole)
                 return
-
-
-def _again(canonical: Canonical, rows: DataFrame, options: Options) -> Canonical:
-    columns = canonical.columns
-    return canonical_columns(rows, options, day=columns.get("date"), excluded=columns.get("excluded"))
 
 
 def _layout(part: Canonical, stamp: date | None) -> Layout:

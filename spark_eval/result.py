@@ -10,8 +10,8 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_eval.counting.counted import Counted
-from spark_eval.metrics.recipes import build, statistics_for
 from spark_eval.frames import Rows, local_frame
+from spark_eval.metrics.recipes import build, statistics_for
 from spark_eval.options import Options
 from spark_eval.predictions.audit import Verdict
 from spark_eval.tables import JOB_TABLES, RESULT_TABLES, arrow_schema
@@ -33,7 +33,9 @@ class _Tables(Mapping[str, DataFrame]):
     def rows(self, name: str, *, whole_tables: bool = False) -> Rows:
         schema = RESULT_TABLES[name]
         parts = [
-            own.table(schema, statistics_for(own.options, name), partial(build, name), whole_tables=whole_tables)
+            own.table(
+                schema, statistics_for(own.options, name), partial(build, name), whole_tables=whole_tables
+            )
             for own in self._counted
         ]
         if all(isinstance(part, pa.Table) for part in parts):
@@ -61,7 +63,14 @@ class Result:
     calibration: DataFrame
     comparisons: DataFrame
 
-    def __init__(self, spark: SparkSession, counted: list[Counted], verdict: Verdict, models: list[str], options: Options) -> None:
+    def __init__(
+        self,
+        spark: SparkSession,
+        counted: list[Counted],
+        verdict: Verdict,
+        models: list[str],
+        options: Options,
+    ) -> None:
         self._counted, self._tables = counted, _Tables(spark, counted)
         self.tables: Mapping[str, DataFrame] = self._tables
         self.audits = verdict.audits

@@ -7,7 +7,7 @@ from itertools import groupby
 from operator import attrgetter
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_eval.counting.caching import uncache

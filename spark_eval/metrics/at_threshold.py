@@ -7,25 +7,17 @@ from operator import attrgetter
 import numpy as np
 
 from spark_eval.arrays import Array, ratio
-from spark_eval.metrics.metric import AtThreshold, Better
+from spark_eval.metrics.metric import MEANS, AtThreshold, Better
 from spark_eval.statistics.sums import OUTCOMES, Counts
 
 Outcomes = tuple[str, ...]
-Formula = Callable[[Counts], Array]
 
-_AVERAGES = ("macro", "weighted", "micro")
+_AVERAGES = (*MEANS, "micro")
 
 
 def _count(outcome: str, description: str, better: Better) -> AtThreshold:
-    return AtThreshold(
-        description,
-        outcome.upper(),
-        "0 or more",
-        better,
-        "never",
-        compute=attrgetter(outcome),
-        averages=("micro",),
-    )
+    own = AtThreshold(description, outcome.upper(), compute=attrgetter(outcome), averages=("micro",))
+    return replace(own, range="0 or more", better=better)
 
 
 def _share(part: Outcomes, base: Outcomes, description: str, better: Better, undefined: str) -> AtThreshold:
@@ -36,7 +28,7 @@ def _share(part: Outcomes, base: Outcomes, description: str, better: Better, und
         return ratio(c.sum_of(part), c.sum_of(base))
 
     return AtThreshold(
-        description, formula, "0 to 1", better, undefined, compute=compute, base=base, averages=_AVERAGES
+        description, formula, undefined, better=better, compute=compute, base=base, averages=_AVERAGES
     )
 
 
@@ -48,15 +40,11 @@ def _f_score(beta: float, description: str) -> AtThreshold:
         return ratio((1 + b) * c.tp, (1 + b) * c.tp + b * c.fn + c.fp)
 
     undefined = "no positives and nothing flagged"
-    return AtThreshold(
-        description, formula, "0 to 1", "higher", undefined, compute=compute, averages=_AVERAGES
-    )
+    return AtThreshold(description, formula, undefined, compute=compute, averages=_AVERAGES)
 
 
-def _money(description: str, formula: str, compute: Formula) -> AtThreshold:
-    return AtThreshold(
-        description, formula, "any", "higher", "never", compute=compute, in_money=True, needs=("value",)
-    )
+def _money(description: str, formula: str, compute: Callable[[Counts], Array]) -> AtThreshold:
+    return AtThreshold(description, formula, range="any", compute=compute, in_money=True, needs=("value",))
 
 
 def _mcc(c: Counts) -> Array:
@@ -103,8 +91,6 @@ AT_THRESHOLD = {
     "balanced_accuracy": AtThreshold(
         "Mean recall of the classes",
         "(recall + specificity) / 2",
-        "0 to 1",
-        "higher",
         "one class only",
         compute=lambda c: (c.tpr + ratio(c.tn, c.tn + c.fp)) / 2,
         whole_matrix=lambda c: ratio(np.nansum(c.tpr, axis=1), (~np.isnan(c.tpr)).sum(axis=1)),
@@ -125,18 +111,16 @@ AT_THRESHOLD = {
     "mcc": AtThreshold(
         "Matthews correlation of labels and predictions",
         "(TP TN - FP FN) / sqrt((TP + FP)(TP + FN)(TN + FP)(TN + FN))",
-        "-1 to 1",
-        "higher",
         "labels or predictions all alike",
+        range="-1 to 1",
         compute=_mcc,
         whole_matrix=_matrix_mcc,
     ),
     "kappa": AtThreshold(
         "Cohen's agreement beyond chance",
         "(accuracy - chance) / (1 - chance)",
-        "-1 to 1",
-        "higher",
         "labels and predictions all of one class",
+        range="-1 to 1",
         compute=_kappa,
         whole_matrix=lambda c: ratio(_matrix_accuracy(c) - _chance(c), 1 - _chance(c)),
     ),

@@ -9,7 +9,6 @@ METRICS: dict[str, AtThreshold | OfCurve] = {**AT_THRESHOLD, **OF_CURVE}
 
 COUNT_METRICS = {name: metric for name, metric in AT_THRESHOLD.items() if not metric.in_money}
 OPTIMA = tuple(name for name, metric in OF_CURVE.items() if metric.threshold)
-WHOLE_MATRIX = tuple(name for name, metric in METRICS.items() if metric.whole_matrix)
 
 
 def available(options: Options) -> dict[str, Metric]:

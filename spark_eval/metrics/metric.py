@@ -12,23 +12,25 @@ from spark_eval.statistics.sums import Counts
 
 Better = Literal["higher", "lower"] | None
 
+MEANS = ("macro", "weighted")
+
 
 @dataclass(frozen=True)
 class Metric:
     description: str
     formula: str
-    range: str
-    better: Better
-    undefined: str
+    undefined: str = "never"
     _: KW_ONLY
-    needs: tuple[str, ...] = ()  # options; "score" stands for scores in any form
-    statistics: tuple[AnyStatistic, ...] = ()  # beyond the counts, which every run has
+    range: str = "0 to 1"
+    better: Better = "higher"
+    needs: tuple[str, ...] = ()  # options
+    statistics: tuple[AnyStatistic, ...] = ()  # of the scores, beyond the counts that every run has
     averages: tuple[str, ...] = ()  # over the classes
 
     def missing(self, options: Options) -> list[str]:
         """The options that must be set for this metric."""
-        given = vars(options) | {"score": options.score_columns or None}
-        return [name for name in self.needs if given[name] is None]
+        scores = ["score"] if self.statistics and not options.score_columns else []
+        return scores + [name for name in self.needs if getattr(options, name) is None]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,6 @@
 """The catalog's metrics that take no threshold."""
 
-from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,33 +8,30 @@ from spark_eval.arrays import REACHED, Array, ratio
 from spark_eval.metrics.at_threshold import AT_THRESHOLD
 from spark_eval.metrics.empc import expected_profit
 from spark_eval.metrics.intervals import Interval, auc_interval, delong_error, wilson
-from spark_eval.metrics.metric import OfCurve
-from spark_eval.metrics.shared import all_rows, deciles, profit_flag_none, top_of_list
-from spark_eval.statistics.cutoffs import Objective, best, best_gain, campaigns
+from spark_eval.metrics.metric import MEANS, OfCurve
+from spark_eval.metrics.shared import all_rows, deciles, profit_if_all, top_of_list
+from spark_eval.statistics.cutoffs import best, best_gain, campaigns
 from spark_eval.statistics.losses import negatives_loss, positives_loss, squared_errors
 from spark_eval.statistics.ranking import concordant_pairs, convex_hull, placements, precisions, widest_gap
-from spark_eval.statistics.statistic import AnyStatistic, Block
-from spark_eval.statistics.sums import Split
+from spark_eval.statistics.states import Best
+from spark_eval.statistics.statistic import Block, PerCurve
+from spark_eval.statistics.steps import Steps
+from spark_eval.statistics.sums import FLAGGED, PASSED
 
-Formula = Callable[[Block], Array]
-
-_UNIT, _ANY, _SIZE = "0 to 1", "any", "0 or more"
-_NEVER, _NO_ROWS, _NO_POSITIVES, _ONE_CLASS = "never", "no rows", "no positives", "one class only"
-
-
-def _of_scores(compute: Formula, *statistics: AnyStatistic, needs: tuple[str, ...] = ()) -> dict[str, Any]:
-    return {"compute": compute, "statistics": statistics, "needs": ("score", *needs)}
+_SIZE, _NO_ROWS, _NO_POSITIVES, _ONE_CLASS = "0 or more", "no rows", "no positives", "one class only"
 
 
-def _averaged(compute: Formula, *statistics: AnyStatistic, needs: tuple[str, ...] = ()) -> dict[str, Any]:
-    return _of_scores(compute, *statistics, needs=needs) | {"averages": ("macro", "weighted")}
+def _optimum(
+    description: str, formula: str, undefined: str, found: PerCurve[Steps, Best], *needs: str
+) -> OfCurve:
+    own = OfCurve(description, formula, undefined, compute=lambda b: b[found].value, statistics=(found,))
+    return replace(own, threshold=lambda b: b[found].threshold, needs=needs)
 
 
-def _optimum(objective: Objective, *needs: str, size: Objective | None = None) -> dict[str, Any]:
-    found = best(objective, size)
-    return _of_scores(lambda b: b[found].value, found, needs=needs) | {
-        "threshold": lambda b: b[found].threshold
-    }
+def _baseline(formula: str, *outcomes: str) -> OfCurve:
+    return OfCurve(
+        "Baseline", formula, range="any", compute=lambda b: profit_if_all(b, outcomes), needs=("value",)
+    )
 
 
 def _of_slice(values: Array, block: Block) -> Array:
@@ -76,12 +72,6 @@ def _ece(block: Block) -> Array:
     return np.asarray(np.abs(bins["mean_score"] - bins["positive_rate"]).mean(axis=2))
 
 
-def _profit_flag_all(block: Block) -> Array:
-    assert block.options.value
-    sums = all_rows(block)
-    return Split(sums, sums).profits(block.options.value).sum_of(("tp", "fp"))
-
-
 def _if_flagging_pays(block: Block, then: Array, otherwise: float) -> Array:
     return np.where(block[best_gain].least_that_ties > 0, then, otherwise)
 
@@ -97,117 +87,161 @@ def _at_least(floor: float | None, of: Array, values: Array) -> Array:
 
 OF_CURVE = {
     "rows": OfCurve(
-        *("Rows evaluated, whatever their weight", "a count", _SIZE, "higher", _NEVER),
+        "Rows evaluated, whatever their weight",
+        "a count",
+        range=_SIZE,
         compute=lambda b: _of_slice(b.index.rows, b),
         per_class=False,
     ),
-    "support": OfCurve("Positives", "TP + FN", _SIZE, None, _NEVER, compute=lambda b: all_rows(b).pos),
+    "support": OfCurve("Positives", "TP + FN", range=_SIZE, better=None, compute=lambda b: all_rows(b).pos),
     "prevalence": OfCurve(
-        *("Share of rows that are positive", "support / all", _UNIT, None, _NO_ROWS),
+        "Share of rows that are positive",
+        "support / all",
+        _NO_ROWS,
+        better=None,
         compute=lambda b: _mean(all_rows(b).pos, b),
         interval=_prevalence_interval,
     ),
     "label_coverage": OfCurve(
-        *("Share of rows with a label", "labelled / (labelled + unlabelled)", _UNIT, "higher", _NEVER),
+        "Share of rows with a label",
+        "labelled / (labelled + unlabelled)",
         compute=lambda b: _of_slice(b.index.label_coverage, b),
         per_class=False,
     ),
     "roc_auc": OfCurve(
-        *("Area under the ROC curve", "P(positive > negative) + P(tie) / 2", _UNIT, "higher", _ONE_CLASS),
-        **_averaged(_auc, concordant_pairs, placements),
+        "Area under the ROC curve",
+        "P(positive > negative) + P(tie) / 2",
+        _ONE_CLASS,
+        statistics=(concordant_pairs, placements),
+        compute=_auc,
         interval=_auc_interval,
+        averages=MEANS,
     ),
     "gini": OfCurve(
-        *("AUC on a scale where chance is 0", "2 AUC - 1", "-1 to 1", "higher", _ONE_CLASS),
-        **_averaged(lambda b: 2 * _auc(b) - 1, concordant_pairs, placements),
+        "AUC on a scale where chance is 0",
+        "2 AUC - 1",
+        _ONE_CLASS,
+        range="-1 to 1",
+        statistics=(concordant_pairs, placements),
+        compute=lambda b: 2 * _auc(b) - 1,
         interval=_gini_interval,
+        averages=MEANS,
     ),
     "average_precision": OfCurve(
         "Area under the precision-recall steps",
-        *("sum of precision x rise in recall", _UNIT, "higher", _NO_POSITIVES),
-        **_averaged(lambda b: np.minimum(ratio(b[precisions].value, all_rows(b).pos), 1), precisions),
+        "sum of precision x rise in recall",
+        _NO_POSITIVES,
+        statistics=(precisions,),
+        compute=lambda b: np.minimum(ratio(b[precisions].value, all_rows(b).pos), 1),
+        averages=MEANS,
     ),
     "ks": OfCurve(
-        *("Kolmogorov-Smirnov distance", "max abs(TPR - FPR)", _UNIT, "higher", _ONE_CLASS),
-        **_averaged(_ks, widest_gap),
+        "Kolmogorov-Smirnov distance",
+        "max abs(TPR - FPR)",
+        _ONE_CLASS,
+        statistics=(widest_gap,),
+        compute=_ks,
+        averages=MEANS,
     ),
     "top_decile_lift": OfCurve(
-        *("Lift of the top 10%", "its precision / prevalence", "0 to 10", "higher", _NO_POSITIVES),
-        **_averaged(lambda b: ratio(top_of_list(b)[1].pos[..., 9] * 10, all_rows(b).pos), campaigns),
+        "Lift of the top 10%",
+        "its precision / prevalence",
+        _NO_POSITIVES,
+        range="0 to 10",
+        statistics=(campaigns,),
+        compute=lambda b: ratio(top_of_list(b)[1].pos[..., 9] * 10, all_rows(b).pos),
+        averages=MEANS,
     ),
     "log_loss": OfCurve(
-        *("Cross-entropy", "mean of -ln(score of the true class)", _SIZE, "lower", _NO_ROWS),
-        **_of_scores(
-            lambda b: _mean(b[positives_loss].value + b[negatives_loss].value, b),
-            positives_loss,
-            negatives_loss,
-        ),
+        "Cross-entropy",
+        "mean of -ln(score of the true class)",
+        _NO_ROWS,
+        range=_SIZE,
+        better="lower",
         of_probabilities=True,
+        statistics=(positives_loss, negatives_loss),
+        compute=lambda b: _mean(b[positives_loss].value + b[negatives_loss].value, b),
         whole_matrix=lambda b: _mean(b[positives_loss].value, b).sum(axis=1),
     ),
     "brier": OfCurve(
-        *("Mean squared error of the score", "mean of (score - label)^2", _UNIT, "lower", _NO_ROWS),
-        **_averaged(lambda b: _mean(b[squared_errors].value, b), squared_errors),
+        "Mean squared error of the score",
+        "mean of (score - label)^2",
+        _NO_ROWS,
+        better="lower",
         of_probabilities=True,
+        statistics=(squared_errors,),
+        compute=lambda b: _mean(b[squared_errors].value, b),
+        averages=MEANS,
     ),
     "ece": OfCurve(
-        *(
-            "Expected calibration error",
-            "mean over deciles of abs(score - positive rate)",
-            _UNIT,
-            "lower",
-            _NO_ROWS,
-        ),
-        **_averaged(_ece, campaigns),
+        "Expected calibration error",
+        "mean over deciles of abs(score - positive rate)",
+        _NO_ROWS,
+        better="lower",
         of_probabilities=True,
+        statistics=(campaigns,),
+        compute=_ece,
+        averages=MEANS,
     ),
     "mean_score": OfCurve(
-        *("Mean score; compare it with prevalence", "mean of score", _UNIT, None, _NO_ROWS),
-        **_of_scores(lambda b: _mean(b[campaigns].score[..., 99], b), campaigns),
+        "Mean score; compare it with prevalence",
+        "mean of score",
+        _NO_ROWS,
+        better=None,
         of_probabilities=True,
+        statistics=(campaigns,),
+        compute=lambda b: _mean(b[campaigns].score[..., 99], b),
     ),
-    "profit_flag_none": OfCurve(
-        *("Baseline", "profit when nobody is flagged", _ANY, "higher", _NEVER),
-        compute=profit_flag_none,
-        needs=("value",),
-    ),
-    "profit_flag_all": OfCurve(
-        *("Baseline", "profit when everybody is flagged", _ANY, "higher", _NEVER),
-        compute=_profit_flag_all,
-        needs=("value",),
-    ),
+    "profit_flag_none": _baseline("profit when nobody is flagged", *PASSED),
+    "profit_flag_all": _baseline("profit when everybody is flagged", *FLAGGED),
     "empc": OfCurve(
-        *("Expected maximum profit per customer", "see EMPC", _SIZE, "higher", _NO_ROWS),
-        **_of_scores(lambda b: _empc(b)[0], convex_hull, needs=("empc",)),
+        "Expected maximum profit per customer",
+        "see EMPC",
+        _NO_ROWS,
+        range=_SIZE,
+        needs=("empc",),
+        statistics=(convex_hull,),
+        compute=lambda b: _empc(b)[0],
     ),
     "empc_fraction": OfCurve(
-        *("Expected share of customers to contact", "see EMPC", _UNIT, None, _NO_ROWS),
-        **_of_scores(lambda b: _empc(b)[1], convex_hull, needs=("empc",)),
+        "Expected share of customers to contact",
+        "see EMPC",
+        _NO_ROWS,
+        better=None,
+        needs=("empc",),
+        statistics=(convex_hull,),
+        compute=lambda b: _empc(b)[1],
     ),
-    "best_f1": OfCurve(
-        *("The highest F1", "max over thresholds", _UNIT, "higher", _NO_ROWS),
-        **_optimum(lambda c, _: AT_THRESHOLD["f1"].compute(c)),
+    "best_f1": _optimum(
+        "The highest F1", "max over thresholds", _NO_ROWS, best(lambda c, _: AT_THRESHOLD["f1"].compute(c))
     ),
-    "best_youden": OfCurve(
-        *("The highest Youden's J", "max of TPR - FPR", _UNIT, "higher", _ONE_CLASS),
-        **_optimum(lambda c, _: c.tpr - c.fpr, size=lambda c, _: c.tpr + c.fpr),
+    "best_youden": _optimum(
+        "The highest Youden's J",
+        "max of TPR - FPR",
+        _ONE_CLASS,
+        best(lambda c, _: c.tpr - c.fpr, size=lambda c, _: c.tpr + c.fpr),
     ),
     "best_profit": OfCurve(
-        *("The highest profit", "max over thresholds and flagging nobody", _ANY, "higher", _NEVER),
-        **_of_scores(
-            lambda b: profit_flag_none(b) + _if_flagging_pays(b, b[best_gain].value, 0),
-            best_gain,
-            needs=("value",),
-        ),
+        "The highest profit",
+        "max over thresholds and flagging nobody",
+        range="any",
+        needs=("value",),
+        statistics=(best_gain,),
+        compute=lambda b: profit_if_all(b, PASSED) + _if_flagging_pays(b, b[best_gain].value, 0),
         threshold=lambda b: _if_flagging_pays(b, b[best_gain].threshold, np.inf),
     ),
-    "precision_at_recall": OfCurve(
-        *("The highest precision", "max where recall >= `min_recall`", _UNIT, "higher", _NO_POSITIVES),
-        **_optimum(lambda c, options: _at_least(options.min_recall, c.tpr, c.precision), "min_recall"),
+    "precision_at_recall": _optimum(
+        "The highest precision",
+        "max where recall >= `min_recall`",
+        _NO_POSITIVES,
+        best(lambda c, options: _at_least(options.min_recall, c.tpr, c.precision)),
+        "min_recall",
     ),
-    "recall_at_precision": OfCurve(
+    "recall_at_precision": _optimum(
         "The highest recall",
-        *("max where precision >= `min_precision`", _UNIT, "higher", "no threshold qualifies"),
-        **_optimum(lambda c, options: _at_least(options.min_precision, c.precision, c.tpr), "min_precision"),
+        "max where precision >= `min_precision`",
+        "no threshold qualifies",
+        best(lambda c, options: _at_least(options.min_precision, c.precision, c.tpr)),
+        "min_precision",
     ),
 }

@@ -70,7 +70,8 @@ def deciles(block: Block) -> Columns:
     }
 
 
-def profit_flag_none(block: Block) -> Array:
+def profit_if_all(block: Block, outcomes: tuple[str, ...]) -> Array:
+    """If every row is FLAGGED, or PASSED."""
     assert block.options.value
     sums = all_rows(block)
-    return Split(sums, sums).profits(block.options.value).sum_of(("fn", "tn"))
+    return Split(sums, sums).profits(block.options.value).sum_of(outcomes)

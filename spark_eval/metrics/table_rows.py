@@ -14,7 +14,7 @@ from spark_eval.metrics.shared import (
     at_thresholds,
     deciles,
     operating_points,
-    profit_flag_none,
+    profit_if_all,
     top_of_list,
 )
 from spark_eval.statistics.confusion import confusion
@@ -23,7 +23,7 @@ from spark_eval.statistics.index import GRID
 from spark_eval.statistics.points import curve_points
 from spark_eval.statistics.ranking import placement_gaps, positives_gaps
 from spark_eval.statistics.statistic import Block
-from spark_eval.statistics.sums import OUTCOMES, Counts
+from spark_eval.statistics.sums import OUTCOMES, PASSED, Counts
 from spark_eval.tables import DENSE_CLASSES, RESULT_TABLES
 
 # A table's own columns, with `group` and `class` in place of the names. NaN stands for NULL.
@@ -104,7 +104,7 @@ def gains_rows(block: Block) -> Rows:
     recall = ratio(top.pos, all_rows(block).pos[..., None])
     columns = {"fraction": fraction, "selected": selected, "threshold": top.threshold, "tp": top.pos}
     columns |= {"precision": ratio(top.pos, selected), "recall": recall, "lift": recall / fraction}
-    columns["profit"] = _NULL if top.gain is None else profit_flag_none(block)[..., None] + top.gain
+    columns["profit"] = _NULL if top.gain is None else profit_if_all(block, PASSED)[..., None] + top.gain
     return _by_class(block, shown, columns)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, replace
 from datetime import date
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spark_eval.errors import Problems, SparkEvalError, suggestion
 from spark_eval.options import Options, label_value
@@ -20,14 +20,22 @@ from spark_eval.settings import (
 )
 from spark_eval.tables import CROSS_SEPARATOR, WHOLE_TABLE
 
+if TYPE_CHECKING:
+    from spark_eval.metrics.metric import AtThreshold, OfCurve
+
 EVERY_MODEL = "*"
 
 
-def _metric(value: Any) -> str:
-    from spark_eval.metrics.catalog import METRICS
+def _catalog_entry(name: str) -> "AtThreshold | OfCurve":
+    from spark_eval.metrics.catalog import METRICS  # not at the top: it loads NumPy and pyarrow
 
-    if text(value) not in METRICS:
-        raise ValueError(f"names no metric: {value!r}. {suggestion(value, METRICS).removesuffix('.')}")
+    if name not in METRICS:
+        raise ValueError(f"names no metric: {name!r}. {suggestion(name, METRICS).removesuffix('.')}")
+    return METRICS[name]
+
+
+def _metric(value: Any) -> str:
+    _catalog_entry(text(value))
     return str(value)
 
 
@@ -59,14 +67,12 @@ class Check:
         return {rule: limit for rule, limit in limits.items() if limit is not None}
 
     def conflicts(self) -> Iterator[str]:
-        from spark_eval.metrics.catalog import METRICS, WHOLE_MATRIX
-
-        subject = f"The check on {self.metric}"
+        metric, subject = _catalog_entry(self.metric), f"The check on {self.metric}"
         if not self.rules:
             yield f"{subject} tests nothing: set `min`, `max` or `max_drop`."
         if self.min is not None and self.max is not None and self.min > self.max:
             yield f"{subject} can never pass: its `min` is above its `max`."
-        if self.max_drop is not None and METRICS[self.metric].better is None:
+        if self.max_drop is not None and metric.better is None:
             yield f"{subject} cannot have `max_drop`, as neither direction is worse. Use `min` and `max`."
         if self.baseline_from and self.max_drop is None:
             yield f"{subject} has `baseline_from`, which needs `max_drop`."
@@ -74,8 +80,10 @@ class Check:
             yield f"{subject} has a `slice_value`, which needs a `slice_key`."
         if self.class_label is not None and self.average:
             yield f"{subject} can have `class_label` or `average`, not both."
-        if self.average and self.metric in WHOLE_MATRIX:
+        if self.average and metric.whole_matrix:
             yield f"{subject} cannot have `average`: it is a figure of the whole matrix. Leave `average` out."
+        elif self.average and self.average not in metric.averages:
+            yield f"{subject} cannot have `average`: it has no {self.average} average. Leave `average` out."
 
 
 def load_checks(value: Any) -> tuple[Check, ...]:
@@ -98,6 +106,9 @@ def misfits(checks: Iterable[Check], options: Options) -> Iterator[str]:
     """What the checks ask for that the options cannot give."""
     keys = [WHOLE_TABLE, *map(CROSS_SEPARATOR.join, options.slices)]
     for check in checks:
+        if missing := _catalog_entry(check.metric).missing(options):
+            needs = " and ".join(f"`{name}`" for name in missing)
+            yield f"The check on {check.metric} needs {needs}. Set that too, or take the check out."
         if check.slice_key not in keys:
             yield (
                 f"The check on {check.metric} has the slice_key {check.slice_key!r}, which is not in "

@@ -1,7 +1,8 @@
 """Check the user's schema and narrow their frame to fixed column names."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from operator import and_
 
 from pyspark.errors import AnalysisException, ParseException
@@ -26,6 +27,7 @@ class Canonical:
     columns: dict[str, Column]  # only what the options need, in the cheapest form for the trip to Python
     roles: dict[str, Found]  # the first column of each
     scores: list[ScoreSource]
+    again: Callable[[DataFrame, Options], "Canonical"]  # for some of its rows, or other options
 
     @property
     def dated_rows(self) -> DataFrame:
@@ -45,7 +47,12 @@ def is_dated(day: Column) -> Column:
 
 
 def canonical_columns(
-    frame: DataFrame, options: Options, *, day: Column | None = None, excluded: Column | None = None
+    frame: DataFrame,
+    options: Options,
+    *,
+    day: Column | None = None,
+    excluded: Column | None = None,
+    period: str | None = None,
 ) -> Canonical:
     problems = Problems()
     if not options.label:
@@ -85,7 +92,10 @@ def canonical_columns(
         ids = [columns[f"id_{at}"] for at in range(len(options.id))]
         unit = [columns[name] for name in ("date", "model") if name in columns]
         columns["key_hash"] = F.when(reduce(and_, (key.isNotNull() for key in ids)), F.xxhash64(*unit, *ids))
-    return Canonical(frame, options, columns, roles, scores)
+    again = partial(canonical_columns, day=columns.get("date"), excluded=excluded, period=period)
+    if period:  # after the hash, as a key may recur on other days
+        columns["date"] = F.trunc(columns["date"], period)
+    return Canonical(frame, options, columns, roles, scores, again)
 
 
 def _take(taken: dict[tuple[str, ...], str], found: Found, role: str) -> None:

@@ -16,7 +16,7 @@ def duplicate_keys(canonical: DataFrame, layout: Layout, hashes: list[int] | Non
     day = F.col("date") if options.date else F.lit(layout.stamp).cast("date")
     unit = [day.alias("day"), *([F.col("model")] if options.model else [])]
     keyed = canonical.where(hashed.isNotNull() if hashes is None else hashed.isin(hashes))
-    repeated = keyed.groupBy(*unit, *ids).count().where("count > 1")
+    repeated = keyed.groupBy(*unit, *ids, hashed).count().where("count > 1")
     key = F.concat_ws(", ", *(column.cast("string") for column in ids))
     per_date = repeated.groupBy("day").agg(F.count("*"), F.min(key), F.max(key)).collect()
     return {

@@ -10,7 +10,6 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.statistics.sums import OUTCOMES
 from spark_eval.report import charts, evidence, wording
 from spark_eval.report.breakdowns import CLASS_METRICS
 from spark_eval.report.facts import SMALL_SLICE_ROWS, Facts
@@ -19,6 +18,7 @@ from spark_eval.report.plotting import PALETTE
 from spark_eval.report.series import RATES, Drawing, Series
 from spark_eval.report.summary import summarise
 from spark_eval.report.trend_charts import trend_chart
+from spark_eval.statistics.sums import OUTCOMES
 from spark_eval.version import __version__
 
 _COMPARED = "average_precision top_decile_lift log_loss best_profit rows"

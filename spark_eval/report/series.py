@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from spark_eval.statistics.sums import OUTCOMES
 from spark_eval.report.breakdowns import METRIC_NAME, at_operating_point
 from spark_eval.report.facts import Facts
 from spark_eval.report.fetch import Fetched, Record, matches
 from spark_eval.report.wording import shown
+from spark_eval.statistics.sums import OUTCOMES
 from spark_eval.tables import WHOLE_TABLE
 
 MOST_CURVES = 8

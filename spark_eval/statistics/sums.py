@@ -11,7 +11,7 @@ from spark_eval.statistics.states import State
 
 OUTCOMES = ("tp", "fp", "fn", "tn")
 OF_POSITIVES = ("tp", "fn")
-FLAGGED = ("tp", "fp")
+FLAGGED, PASSED = ("tp", "fp"), ("fn", "tn")
 
 
 @dataclass(frozen=True)

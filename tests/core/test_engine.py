@@ -1,5 +1,7 @@
 """What the engine promises beyond right figures: one read, bounded parts, and a session left as it was."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,9 @@ from sklearn import metrics as sk
 import spark_eval.counting.engine as engine
 from spark_eval import SparkEvalError, evaluate
 from spark_eval.counting.messages import Kind, collect, deliver
+from spark_eval.evaluation import evaluate_dates
+from spark_eval.options import Options
+from spark_eval.settings import load
 from spark_eval.tables import RESULT_TABLES
 from tests.core.helpers import close, figure, metric_row, rows_of
 
@@ -82,6 +87,49 @@ def test_no_range_is_much_larger_than_planned(spark, sizes, monkeypatch, score):
     for message in collect(sent[0].where(F.col("kind") == int(Kind.ROWS))):
         entries[message.address] = entries.get(message.address, 0) + len(message.body[0])
     assert max(entries.values(), default=0) < 2 * 2000
+
+
+def test_a_further_slice_key_ships_a_byte_a_row_and_no_score(spark, sizes, monkeypatch):
+    sizes(range_scores=10_000)
+    sent = []
+    monkeypatch.setattr(engine, "deliver", lambda frame, tasks: sent.append(frame) or deliver(frame, tasks))
+    df = scored(spark, 40_000).selectExpr("y", "s", "id % 12 region", "id % 5 plan")
+    evaluate(df, label="y", score="s", slices=["region", "plan", ["region", "plan"]])
+    (shipped,) = sent[0].where(F.col("kind") == int(Kind.ROWS)).agg(F.sum(F.length("data"))).first()
+    assert shipped / 40_000 == pytest.approx(8 + 3, abs=0.5)
+
+
+def test_thresholds_may_differ_by_date_and_model(spark):
+    days = [date(2027, 3, 1), date(2027, 3, 2)]
+    df = scored(spark, 600).selectExpr("y", "s", "s * s t", "date_add(date'2027-03-01', int(id % 2)) d")
+    own = {(days[0], "s"): [0.333, 0.7], (days[1], "s"): [], (days[1], "t"): [0.125]}
+    options = load(Options, {"label": "y", "score": ["s", "t"], "date": "d"})
+    result, table = evaluate_dates(df, options, thresholds=own), df.toPandas()
+    expected = {
+        (day, model, threshold): (table.y & (table.d == day) & (table[model] >= threshold)).sum()
+        for (day, model), thresholds in (own | {(days[0], "t"): [0.5]}).items()
+        for threshold in thresholds
+    }
+    for rows, column in (
+        (result.metrics.where("metric = 'tp'"), "value"),
+        (result.confusion_matrix.where("actual = '1' and predicted = '1'"), "count"),
+    ):
+        assert {(r.eval_date, r.model, r.threshold): r[column] for r in rows.collect()} == expected
+    off_grid = result.threshold_counts.where("threshold != round(threshold, 2)").collect()
+    assert {(r.eval_date, r.model, r.threshold): r.tp for r in off_grid} == {
+        key: tp for key, tp in expected.items() if key[2] in (0.333, 0.125)
+    }
+
+
+def test_a_period_pools_its_dates_and_a_key_may_recur_in_it(spark):
+    df = scored(spark, 600).selectExpr("y", "s", "id % 10 k", "date_add(date'2027-03-01', int(id / 10)) d")
+    options = load(Options, {"label": "y", "score": "s", "date": "d", "id": "k"})
+    result, table = evaluate_dates(df, options, period="month"), df.toPandas()
+    months = table.groupby(table.d.map(lambda day: day.replace(day=1)))
+    found = {row.eval_date: row.value for row in rows_of(result.metrics, metric="roc_auc")}
+    assert found == close({month: sk.roc_auc_score(rows.y, rows.s) for month, rows in months})
+    with pytest.raises(SparkEvalError, match="more than once: 1 of them"):
+        evaluate_dates(df.union(df.where("k = 3 and d = '2027-03-09'")), options, period="month")
 
 
 def test_each_address_gets_a_task_of_its_own(spark):

@@ -14,6 +14,9 @@ FORBIDDEN = {
     **dict.fromkeys(SHELL, frozenset()),
     "lake": SHELL
     | {"predictions", "counting", "statistics", "metrics", "monitoring", "report", "evaluation"},
+    "counting": SHELL | {"lake", "metrics", "monitoring"},
+    "metrics": SHELL | {"lake", "predictions", "counting"},
+    "statistics": SHELL | {"lake", "predictions", "counting", "metrics"},
     "text": PARTS - {"errors"},
     "errors": PARTS,
 }

@@ -17,6 +17,7 @@ from tests.core.helpers import by_curve, close
 LEVEL = 0.9
 SMALL = {"chunk_scores": 37, "range_scores": 24, "block_rows": 1500}
 CACHED = SMALL | {"local_rows": 0, "driver_censuses": 2}
+APART = SMALL | {"regrouped_slices": 2}  # so that regions are sorted on their own
 SCORES = {
     "distinct": lambda raw: 1 / (1 + np.exp(-raw)),
     "ties": lambda raw: np.round(1 / (1 + np.exp(-raw)), 1),
@@ -166,6 +167,7 @@ def check_comparison(tables, curve, champion, y, champion_scores, s, w):
         (4, ["float32", "negative"], "whole", SMALL, []),
         (5, ["crowded"], "tenths", CACHED, [["region"], ["plan"]]),
         (6, ["equal", "crowded"], "real", SMALL, []),
+        (11, ["crowded", "ties"], None, APART, [["region"], ["plan"]]),
     ],
 )
 def test_binary(spark, sizes, seed, kinds, weights, shrunk, slices):

@@ -55,7 +55,7 @@ def test_the_rules(judge, rules, value, statuses):
 @pytest.mark.parametrize(
     "missing",
     [
-        {"metric": "profit"},
+        {"metric": "log_loss"},
         {"threshold": 0.3},
         {"class_label": "gold"},
         {"average": "macro"},

@@ -103,6 +103,8 @@ def test_labels_that_would_mislead_are_refused(frame, day, events, message):
         ({"checks": ["roc_auc"]}, "must be a table of keys"),
         ({"checks": [{"metric": "roc_auc"}]}, "tests nothing"),
         ({"checks": [{"metric": "f1", "min": 0, "slice_key": "region"}]}, "not in `slices`"),
+        ({"checks": [{"metric": "profit", "min": 0}]}, "check on profit needs `value`"),
+        ({"checks": [{"metric": "best_f1", "min": 0, "average": "macro"}]}, "has no macro average"),
     ],
 )
 def test_a_mistake_in_the_keywords_names_its_fix(frame, keywords, message):
