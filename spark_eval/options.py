@@ -116,6 +116,9 @@ class Options:
     min_precision: float | None = setting(
         number(0, 1), flag={"type": float}, help="find the best recall with at least this precision"
     )
+    max_fpr: float | None = setting(
+        number(1e-9, 1), flag={"type": float}, help="find the partial AUC up to this false positive rate"
+    )
     top_counts: tuple[int, ...] = setting(
         several(whole(1)),
         (),
@@ -176,6 +179,6 @@ class Options:
         if self.date_format and not self.date:
             yield "`date_format` needs a `date` column. Name one, or leave it out."
         if not scored:
-            for name in ("thresholds", "min_recall", "min_precision", "top_counts", "empc"):
+            for name in ("thresholds", "min_recall", "min_precision", "max_fpr", "top_counts", "empc"):
                 if getattr(self, name) not in (None, ()):
                     yield f"`{name}` needs scores: set `score` or `class_scores`."

@@ -12,7 +12,14 @@ from spark_eval.metrics.metric import MEANS, OfCurve
 from spark_eval.metrics.shared import all_rows, deciles, profit_if_all, top_of_list
 from spark_eval.statistics.cutoffs import best, best_gain, campaigns
 from spark_eval.statistics.losses import negatives_loss, positives_loss, squared_errors
-from spark_eval.statistics.ranking import concordant_pairs, convex_hull, placements, precisions, widest_gap
+from spark_eval.statistics.ranking import (
+    area_to_max_fpr,
+    concordant_pairs,
+    convex_hull,
+    placements,
+    precisions,
+    widest_gap,
+)
 from spark_eval.statistics.states import Best
 from spark_eval.statistics.statistic import Block, PerCurve
 from spark_eval.statistics.steps import Steps
@@ -60,6 +67,12 @@ def _auc_interval(block: Block, auc: Array) -> Interval:
 def _gini_interval(block: Block, _: Array) -> Interval:
     low, high = _auc_interval(block, _auc(block))
     return 2 * low - 1, 2 * high - 1
+
+
+def _partial_auc(block: Block) -> Array:
+    sums, width = all_rows(block), block.options.max_fpr or 1
+    area, chance = ratio(block[area_to_max_fpr].value, sums.pos * sums.neg), width**2 / 2
+    return np.minimum((1 + (area - chance) / (width - chance)) / 2, 1)
 
 
 def _ks(block: Block) -> Array:
@@ -125,6 +138,15 @@ OF_CURVE = {
         statistics=(concordant_pairs, placements),
         compute=lambda b: 2 * _auc(b) - 1,
         interval=_gini_interval,
+        averages=MEANS,
+    ),
+    "partial_auc": OfCurve(
+        "AUC up to an FPR of `max_fpr`",
+        "McClish's scale, on which chance is 0.5 and a perfect ranking 1",
+        _ONE_CLASS,
+        needs=("max_fpr",),
+        statistics=(area_to_max_fpr,),
+        compute=_partial_auc,
         averages=MEANS,
     ),
     "average_precision": OfCurve(

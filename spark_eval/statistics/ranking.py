@@ -18,6 +18,16 @@ def concordant_pairs(steps: Steps) -> Total:
 
 
 @of_steps
+def area_to_max_fpr(steps: Steps) -> Total:
+    """Under the curve of TP against FP. Before each corner it is level, and across a tie it slopes."""
+    at = steps.corners
+    room = at.segments.spread(steps.negatives * (steps.options.max_fpr or 1)) - at.counts.fp
+    level, sloping = (np.clip(room + neg, 0, neg) for neg in (at.covered.neg, at.sums.neg))
+    rise = at.sums.pos * np.nan_to_num(ratio(sloping, at.sums.neg))
+    return Total(at.segments.sum((at.counts.tp - at.sums.pos) * level + rise * sloping / 2))
+
+
+@of_steps
 def precisions(steps: Steps) -> Total:
     """Summed over the positives."""
     at = steps.corners

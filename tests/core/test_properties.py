@@ -63,6 +63,7 @@ def everything(weights):
         "value": {"tp": "0.5 * clv - 10", "fp": -7, "fn": "-clv / 8", "tn": 0.25},
         "min_recall": 0.6,
         "min_precision": 0.5,
+        "max_fpr": 0.3,
         "top_counts": [3, 10**6],
         "empc": {},
         "confidence": LEVEL,
@@ -102,6 +103,9 @@ def check_curve(tables, curve, y, s, w, money, thresholds, is_probability, extra
     meets = (lambda t: s >= np.float32(t)) if s.dtype == np.float32 else (lambda t: s >= t)
     s64 = s.astype(float)
     plain = oracle.ranking(y, s64, w) | oracle.empc(y, s64, w) | {"support": w[y].sum()}
+    plain["partial_auc"] = (
+        sk.roc_auc_score(y, s, sample_weight=w, max_fpr=0.3) if y.any() != y.all() else np.nan
+    )
     plain |= oracle.probabilities(y, s64, w) if is_probability else {}
     for name, flagged in (("profit_flag_none", y & ~y), ("profit_flag_all", y | ~y)):
         plain[name] = oracle.profits(y, flagged, w, money)["profit"]
@@ -270,6 +274,7 @@ def test_multiclass_scores(spark, sizes, seed, weights, shrunk, digits):
                     check_comparison(tables, curve, models[0], own, champion[:, slot], scores[:, slot], w)
             averaged = [
                 ("roc_auc", None),
+                ("partial_auc", None),
                 ("average_precision", None),
                 ("brier", None),
                 ("npv", None),
