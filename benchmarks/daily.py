@@ -3,6 +3,7 @@
 One date of customers with a key, labels from a table of events, two models, three slicings and money.
 """
 
+import json
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -61,6 +62,15 @@ def configuration(path: str, output: str) -> str:
         [output]
         path = '{output}'
     """
+
+
+def stored_aucs(spark: SparkSession, output: str) -> Aucs:
+    found: Aucs = {}
+    for row in spark.read.parquet(f"{output}/metrics").where("metric = 'roc_auc'").collect():
+        key = row.slice_key.split(" & ")
+        values = json.loads(row.slice_value) if len(key) > 1 else [row.slice_value]
+        found[row.model, () if key == ["*"] else (*key, *values)] = row.value
+    return found
 
 
 def by_hand(spark: SparkSession, path: str) -> Aucs:

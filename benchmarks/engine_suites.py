@@ -1,9 +1,8 @@
 """`evaluate` in a warm session: what is timed, against what, and the targets."""
 
-import subprocess
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,8 +13,16 @@ from pyspark.sql import DataFrame, SparkSession
 
 from benchmarks import rivals
 from benchmarks.data import Inputs
+from benchmarks.release import LAST_RELEASE, last_release
 from benchmarks.timing import all_tables, faster, race, session, within
 from spark_eval import evaluate
+from spark_eval.metrics.catalog import METRICS, OPTIMA
+from spark_eval.metrics.of_curve import OF_CURVE
+from spark_eval.metrics.recipes import RECIPES
+from spark_eval.statistics.ranking import concordant_pairs
+
+_SLICED_SHAPES = ("5,000 slices", "one slice with 90% of the rows")
+_SCORE_SHAPES = ("all scores equal", "100 distinct scores", "99% of scores within 1e-6", "0.01% positives")
 
 
 class EngineSuites:
@@ -72,15 +79,9 @@ class EngineSuites:
     def shapes(self) -> None:
         read = self.spark.read.parquet
         cases = {
-            shape: (partial(all_tables, self._frame(shape), slices="g"), 3.0)
-            for shape in ("5,000 slices", "one slice with 90% of the rows")
+            shape: (partial(all_tables, self._frame(shape), slices="g"), 3.0) for shape in _SLICED_SHAPES
         }
-        for shape in (
-            "all scores equal",
-            "100 distinct scores",
-            "99% of scores within 1e-6",
-            "0.01% positives",
-        ):
+        for shape in _SCORE_SHAPES:
             cases[shape] = partial(all_tables, self._frame(shape)), 1.3
         cases["sorted by score"] = (
             partial(all_tables, read(self.inputs.rearranged(self.rows, 4, by_score=True))),
@@ -111,8 +112,8 @@ class EngineSuites:
                 {"value": {"tp": "clv - 10", "fp": -10}} | floors,
                 1.6,
             ),
-            "Two models with the paired test": ({"score": ["s", "challenger"]}, 4),
-            "Weights": ({"weight": "w"}, None),
+            "Two models with the paired test": ({"score": ["s", "challenger"]}, 2.3),
+            "Weights": ({"weight": "w"}, 1.3),
             "`id`": ({"id": "id"}, None),
         }
         contenders = (partial(run, **options) for options, _ in cases.values())
@@ -121,9 +122,38 @@ class EngineSuites:
         for (work, (_, limit)), seconds in zip(cases.items(), times, strict=True):
             within(work, seconds, "plain", plain, limit)
 
-    def scale(self) -> None:
-        paths = (self.inputs.parquet("plain", rows) for rows in (self.rows, self.rows * 10))
-        subprocess.run([sys.executable, "-m", "benchmarks.scale", *paths], check=True)
+    def keys(self) -> None:
+        frame, keys = self._frame("20 slice keys"), [f"g{at}" for at in range(20)]
+        plain, *times = race(*(partial(all_tables, frame, slices=keys[:count]) for count in (0, 1, 3, 20)))
+        for count, seconds in zip((1, 3, 20), times, strict=True):
+            within(f"Each of {count} slice keys adds", (seconds - plain) / count, "plain", plain, 0.25)
+
+    def release(self) -> None:
+        parquet, rows = self.inputs.parquet, self.rows
+        cases: dict[str, tuple[str, dict[str, Any]]] = {
+            shape: (parquet(shape, rows), {"slices": "g"} if "slice" in shape else {})
+            for shape in ("plain", "20 slices", *_SLICED_SHAPES, *_SCORE_SHAPES)
+        }
+        cases |= {
+            "sorted by score": (self.inputs.rearranged(rows, 4, by_score=True), {}),
+            "2,000 small files": (self.inputs.rearranged(rows, 2000), {}),
+            "30 days": (self.inputs.daily(30, rows * 3 // 100), {"date": "day"}),
+            "1,000 rows": (parquet("plain", 1000), {}),
+            "10 classes, a fifth of the rows": (parquet("10 classes", rows // 5), {}),
+            "1,000 classes, a 500th of the rows": (parquet("1,000 classes", rows // 500), {}),
+            "20 slice keys, a fifth of the rows": (
+                parquet("20 slice keys", rows // 5),
+                {"slices": [f"g{at}" for at in range(20)]},
+            ),
+        }
+
+        def today(path: str, options: dict[str, Any]) -> None:
+            all_tables(self.spark.read.parquet(path), **options)
+
+        with last_release(self.inputs.folder / LAST_RELEASE) as before:
+            for shape, case in cases.items():
+                ours, theirs = race(partial(today, *case), partial(before, *case))
+                within(shape[0].upper() + shape[1:], ours, LAST_RELEASE, theirs, 1)
 
 
 def _agree(frame: DataFrame, options: dict[str, Any], *aucs: float) -> None:
@@ -137,11 +167,9 @@ def _agree(frame: DataFrame, options: dict[str, Any], *aucs: float) -> None:
 @contextmanager
 def _without_decisions() -> Iterator[None]:
     """Leave out the work behind the decision figures that are on by default, to see what it costs."""
-    pieces = "spark_eval.metrics.pieces"
-    with (
-        patch(f"{pieces}._top_of_list", lambda *_: {}),
-        patch(f"{pieces}._Corners.optima", lambda *_: {}),
-        patch(f"{pieces}.placements", lambda *_: None),
-        patch(f"{pieces}.moments", lambda _, __, segments: np.zeros((len(segments), 3))),
-    ):
+    dropped = (*OPTIMA, "gini", "top_decile_lift", "ece", "mean_score")
+    kept = {name: metric for name, metric in METRICS.items() if name not in dropped}
+    kept["roc_auc"] = replace(OF_CURVE["roc_auc"], interval=None, statistics=(concordant_pairs,))
+    with patch.dict(METRICS, kept, clear=True), patch.dict(RECIPES):
+        del RECIPES["gains"], RECIPES["calibration"]
         yield

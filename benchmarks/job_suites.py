@@ -5,18 +5,16 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stderr, redirect_stdout
 from datetime import date, timedelta
 from functools import partial
-from io import StringIO
 from pathlib import Path
 
+import numpy as np
 from pyspark.sql import functions as F
 
-from benchmarks import rivals
+from benchmarks import daily, rivals
 from benchmarks.engine_suites import EngineSuites
-from benchmarks.timing import all_tables, race, within
-from spark_eval.job.cli import run_command
+from benchmarks.timing import all_tables, command, faster, race, within
 
 _BARE_SCRIPT = """
 import sys
@@ -34,16 +32,39 @@ class Suites(EngineSuites):
         self.scratch.mkdir(parents=True)
 
     def _command(self, *arguments: str) -> Callable[[], None]:
-        def run() -> None:
-            assert self.spark
-            with redirect_stdout(StringIO()), redirect_stderr(StringIO()) as errors:
-                status = run_command(arguments)
-            assert status == 0, errors.getvalue()
-
-        return run
+        assert self.spark
+        return command(*arguments)
 
     def _job(self, path: str, *arguments: str) -> Callable[[], None]:
         return self._command("run", "--input", path, "--label", "y", "--score", "s", *arguments)
+
+    def _daily(self, rows: int) -> tuple[str, str]:
+        """The daily job's input, and its configuration file."""
+        path = self.inputs.once(f"scheduled {rows}", partial(daily.write_input, rows=rows))
+        config = self.scratch / f"daily_{rows}.toml"
+        config.write_text(daily.configuration(path, f"{self.scratch}/daily_{rows}"))
+        return path, str(config)
+
+    def scheduled(self) -> None:
+        path, config = self._daily(self.rows)
+        job = self._command("run", "--config", config)
+        others = partial(daily.by_hand, self.spark, path), partial(daily.in_duckdb, path)
+        job()
+        ours = daily.stored_aucs(self.spark, f"{self.scratch}/daily_{self.rows}")
+        for theirs in (other() for other in others):
+            np.testing.assert_allclose([theirs[key] for key in ours], list(ours.values()), rtol=0, atol=1e-9)
+        seconds, by_hand, duckdb = race(job, *others, warm_up=False)
+        faster("The daily job, written", seconds, "Spark join, `toPandas`, scikit-learn", by_hand, 5)
+        faster("The daily job, written", seconds, "DuckDB windows", duckdb, 1.5)
+
+    def scale(self) -> None:
+        sizes = self.rows, self.rows * 10
+        plain, jobs = [self.inputs.parquet("plain", n) for n in sizes], [self._daily(n)[1] for n in sizes]
+        for arguments in (plain, jobs):
+            subprocess.run([sys.executable, "-m", "benchmarks.scale", *arguments], check=True)
+
+    def soak(self) -> None:
+        subprocess.run([sys.executable, "-m", "benchmarks.soak", self._daily(self.rows)[1]], check=True)
 
     def backfill(self) -> None:
         paths = self.inputs.daily(30, self.rows * 3 // 100), self.inputs.daily(1, self.rows * 9 // 10)
@@ -73,8 +94,8 @@ class Suites(EngineSuites):
         )
 
     def cold(self) -> None:
-        def start(*command: str) -> Callable[[], object]:
-            return partial(subprocess.run, command, check=True, capture_output=True)
+        def start(*words: str) -> Callable[[], object]:
+            return partial(subprocess.run, words, check=True, capture_output=True)
 
         def job(rows: int) -> list[str]:
             return [
@@ -148,7 +169,7 @@ class Suites(EngineSuites):
         joined, plain = race(
             self._job(path, "--config", str(config), "--stamp", "2026-01-01"), self._job(path), rounds=2
         )
-        within("Labels from a table of events, through the job", joined, "labels in the table", plain, None)
+        within("Labels from a table of events, through the job", joined, "labels in the table", plain, 1.5)
 
     def refresh(self) -> None:
         days = [date(2026, 1, 1) + timedelta(offset) for offset in range(45)]

@@ -3,9 +3,10 @@
 import os
 import re
 import sys
+from functools import partial
 from pathlib import Path
 
-from benchmarks.timing import all_tables, race, session, within
+from benchmarks.timing import all_tables, command, race, session, within
 
 
 def _peak_megabytes(process: int) -> float:
@@ -19,20 +20,23 @@ def _descendants(process: int) -> list[int]:
     return [*children, *(more for child in children for more in _descendants(child))]
 
 
-def main(plain_path: str, large_path: str) -> None:
-    spark = session("2g")
-    plain, large = spark.read.parquet(plain_path), spark.read.parquet(large_path)
-    all_tables(plain)
-    (base,) = race(lambda: all_tables(plain))
+def main(small_path: str, large_path: str) -> None:
+    """Both are folders of plain rows, or configurations of the daily job."""
+    spark, name = session("2g"), "the daily job" if small_path.endswith(".toml") else "plain"
+    small, large = (
+        partial(all_tables, spark.read.parquet(path)) if name == "plain" else command("run", "--config", path)
+        for path in (small_path, large_path)
+    )
+    race(small)
     driver_before = _peak_megabytes(os.getpid())
-    (seconds,) = race(lambda: all_tables(large), rounds=2, warm_up=False)
+    base, seconds = race(small, large, rounds=2, warm_up=False)
     workers = [
         p for p in _descendants(os.getpid()) if "pyspark.daemon" in Path(f"/proc/{p}/cmdline").read_text()
     ]
-    within("10x the rows, 2 GB driver", seconds, "plain", base, 11)
+    within(f"10x the rows of {name}, 2 GB driver", seconds, name, base, 11)
     within("Its largest Python worker", max(map(_peak_megabytes, workers)), "1 GB", 1024, 1, "MB")
     # Peaks are compared to the nearest percent: the allocator alone moves them by less.
-    within("Its driver's Python", _peak_megabytes(os.getpid()), "plain", driver_before, 1.01, "MB")
+    within("Its driver's Python", _peak_megabytes(os.getpid()), name, driver_before, 1.01, "MB")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout
+from io import StringIO
 from statistics import median
 from time import perf_counter
 from typing import Any
@@ -10,6 +12,7 @@ from typing import Any
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_eval import evaluate
+from spark_eval.job.cli import run_command
 
 
 def session(memory: str) -> SparkSession:
@@ -34,6 +37,17 @@ def all_tables(frame: DataFrame, **options: Any) -> None:
     with evaluate(frame, **options) as result:
         for table in result.tables.values():
             table.write.format("noop").mode("overwrite").save()
+
+
+def command(*arguments: str) -> Callable[[], None]:
+    """The command line, in the active session."""
+
+    def run() -> None:
+        with redirect_stdout(StringIO()), redirect_stderr(StringIO()) as errors:
+            status = run_command(arguments)
+        assert status == 0, errors.getvalue()
+
+    return run
 
 
 def race(*contenders: Callable[[], object], rounds: int = 3, warm_up: bool = True) -> list[float]:

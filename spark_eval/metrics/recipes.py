@@ -17,7 +17,7 @@ from spark_eval.statistics.ranking import placement_gaps, positives_gaps
 from spark_eval.statistics.statistic import AnyStatistic, Block
 from spark_eval.tables import RESULT_TABLES, arrow_schema
 
-_RECIPES: dict[str, tuple[Callable[[Block], table_rows.Rows | None], tuple[AnyStatistic, ...]]] = {
+RECIPES: dict[str, tuple[Callable[[Block], table_rows.Rows | None], tuple[AnyStatistic, ...]]] = {
     "metrics": (metric_rows, COUNTS),
     "threshold_counts": (table_rows.threshold_rows, (threshold_bins,)),
     "roc_points": (table_rows.point_rows, (curve_points,)),
@@ -31,9 +31,9 @@ _RECIPES: dict[str, tuple[Callable[[Block], table_rows.Rows | None], tuple[AnySt
 def statistics_for(options: Options, *tables: str) -> list[AnyStatistic]:
     """Of these tables, or of all."""
     needed: list[AnyStatistic] = []
-    for table in tables or _RECIPES:
+    for table in tables or RECIPES:
         if table != "comparisons" or len(options.models) > 1:
-            needed += _RECIPES[table][1]
+            needed += RECIPES[table][1]
         if table == "metrics":
             needed += [statistic for metric in available(options).values() for statistic in metric.statistics]
     return list(dict.fromkeys(needed))
@@ -41,7 +41,7 @@ def statistics_for(options: Options, *tables: str) -> list[AnyStatistic]:
 
 def build(table: str, block: Block) -> Iterator[pa.RecordBatch]:
     index = block.index
-    rows = _RECIPES[table][0](block) if len(block.groups) or table == "roc_points" else None
+    rows = RECIPES[table][0](block) if len(block.groups) or table == "roc_points" else None
     if rows is None or not len(rows["group"]):
         return
     rows |= index.name_columns(rows["group"])
