@@ -207,7 +207,7 @@ def evaluate_dates(
                 for day, audit in own.audits.items()
                 if is_wanted(day, audit, own.fingerprints[day])
             }
-            own.accepted = {unit: found for unit, found in own.accepted.items() if unit[0] in wanted}
+            own.accepted = {cohort: found for cohort, found in own.accepted.items() if cohort[0] in wanted}
             verdict.add(own)
             if own.accepted:
                 progress(f"Counting {sum(audit.rows_evaluated for audit in wanted.values()):,} rows")
@@ -229,10 +229,10 @@ def evaluate_dates(
 
 
 def _duplicates(read: Pass, sizes: Sizes, skip_refused: bool) -> dict[date | None, str]:
-    units = read.census.units.values()
-    if not read.layout.options.id or (not skip_refused and any(unit.over_limit for unit in units)):
+    cohorts = read.census.cohorts.values()
+    if not read.layout.options.id or (not skip_refused and any(cohort.over_limit for cohort in cohorts)):
         return {}
-    hashes = repeated_hashes(read.chunks, sum(unit.rows["rows_read"] for unit in units), sizes)
+    hashes = repeated_hashes(read.chunks, sum(cohort.rows["rows_read"] for cohort in cohorts), sizes)
     # Two keys can share a hash, so the keys themselves have the last word.
     return (
         duplicate_keys(read.rows, read.layout, hashes if len(hashes) < MOST_HASHES else None)

@@ -107,7 +107,7 @@ def _may_differ(part: Canonical) -> bool:
 
 def _has_a_misfit(census: Census) -> bool:
     """Whether one of several dates is mostly invalid, as it is if it was read in another's shape."""
-    dated = {unit: own.rows for unit, own in census.units.items() if unit[0]}
+    dated = {cohort: own.rows for cohort, own in census.cohorts.items() if cohort[0]}
     is_misfit = (
         rows["rows_invalid"] > rows["rows_evaluated"] + rows["rows_unlabelled"] for rows in dated.values()
     )

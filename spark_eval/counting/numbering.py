@@ -9,8 +9,8 @@ import pyarrow as pa
 from spark_eval.arrays import Array
 from spark_eval.counting.sizes import Sizes
 from spark_eval.predictions.census import Census
-from spark_eval.predictions.classes import UnitClasses
-from spark_eval.predictions.layout import Layout, Unit
+from spark_eval.predictions.classes import CohortClasses
+from spark_eval.predictions.layout import Cohort, Layout
 from spark_eval.statistics.index import Index
 from spark_eval.tables import CROSS_SEPARATOR, DENSE_CLASSES, WHOLE_TABLE
 
@@ -26,20 +26,24 @@ class Numbering:
     """Each cohort's whole table comes first, and then the slices that are read off its ranking."""
 
     def __init__(
-        self, census: Census, accepted: dict[Unit, UnitClasses], layout: Layout, regrouped: tuple[int, ...]
+        self,
+        census: Census,
+        accepted: dict[Cohort, CohortClasses],
+        layout: Layout,
+        regrouped: tuple[int, ...],
     ) -> None:
         self.census, self.accepted, self.layout, self.regrouped = census, accepted, layout, regrouped
         self.slices = [
-            (unit, where)
-            for unit in accepted
+            (cohort, where)
+            for cohort in accepted
             for where in sorted(
-                census.units[unit].slice_rows,
+                census.cohorts[cohort].slice_rows,
                 key=lambda own: (own[0] not in (0, *regrouped), own[0], own[1] is None, own[1]),
             )
-            if census.units[unit].slice_rows[where] or census.units[unit].unlabelled_weight[where]
+            if census.cohorts[cohort].slice_rows[where] or census.cohorts[cohort].unlabelled_weight[where]
         ]
         self.keys = np.array([key for _, (key, _) in self.slices])
-        self.rows = np.array([census.units[unit].slice_rows[where] for unit, where in self.slices])
+        self.rows = np.array([census.cohorts[cohort].slice_rows[where] for cohort, where in self.slices])
 
         models, self._classes = len(layout.models), max(len(found.names) for found in accepted.values())
         rankings, budget = models * layout.ranked_classes, layout.options.max_roc_points
@@ -54,16 +58,18 @@ class Numbering:
         self._rows_per_slice = int(np.mean(fixed + (points if budget else 0)))
 
     def index(self, thresholds: Thresholds, sizes: Sizes) -> Index:
-        layout, accepted, units = self.layout, self.accepted, self.census.units
-        number = {unit: at for at, unit in enumerate(accepted)}
+        layout, accepted, cohorts = self.layout, self.accepted, self.census.cohorts
+        number = {cohort: at for at, cohort in enumerate(accepted)}
         names = [[*own.names, *[None] * (self._classes - len(own.names))] for own in accepted.values()]
         keys = [CROSS_SEPARATOR.join(key) or WHOLE_TABLE for key in layout.slice_keys]
-        labelled = np.array([units[unit].labelled_weight[where] for unit, where in self.slices], float)
-        unlabelled = np.array([units[unit].unlabelled_weight[where] for unit, where in self.slices], float)
+        labelled = np.array([cohorts[cohort].labelled_weight[where] for cohort, where in self.slices], float)
+        unlabelled = np.array(
+            [cohorts[cohort].unlabelled_weight[where] for cohort, where in self.slices], float
+        )
         models = [(day, name if own is None else own) for day, own in accepted for name in layout.models]
 
         def without(trait: str) -> Array:
-            traits = [units[unit].score_traits for unit in accepted]
+            traits = [cohorts[cohort].score_traits for cohort in accepted]
             return np.array(
                 [[(model, trait) not in own for model in range(len(layout.models))] for own in traits]
             )
@@ -84,7 +90,7 @@ class Numbering:
             ranked_classes=layout.ranked_classes,
             float_scores=np.array(layout.float_scores, bool),
             block_slices=max(sizes.block_rows // self._rows_per_slice, 1),
-            cohort=np.array([number[unit] for unit, _ in self.slices]),
+            cohort=np.array([number[cohort] for cohort, _ in self.slices]),
             rows=self.rows,
             label_coverage=labelled / (labelled + unlabelled),
             slice_keys=pa.array([keys[key] for _, (key, _) in self.slices], pa.string()),

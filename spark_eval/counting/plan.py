@@ -12,8 +12,8 @@ from spark_eval.counting.numbering import Numbering, Thresholds
 from spark_eval.counting.ranges import CURVE_SCORES, Sorting, cut
 from spark_eval.counting.sizes import Sizes
 from spark_eval.predictions.census import Census, Slice
-from spark_eval.predictions.classes import UnitClasses
-from spark_eval.predictions.layout import Layout, Unit
+from spark_eval.predictions.classes import CohortClasses
+from spark_eval.predictions.layout import Cohort, Layout
 from spark_eval.statistics.index import Index
 from spark_eval.statistics.statistic import AnyStatistic
 from spark_eval.statistics.steps import Pairs, Predictions, Steps
@@ -26,8 +26,8 @@ _MOST_SUMS = 1 << 19
 class Plan:
     index: Index
     statistics: tuple[AnyStatistic, ...]
-    slice_of: dict[tuple[Unit, Slice], int]
-    class_of: dict[Unit, dict[str | None, int]]
+    slice_of: dict[tuple[Cohort, Slice], int]
+    class_of: dict[Cohort, dict[str | None, int]]
     fingerprints: list[int]
     sortings: list[Sorting]
     first_ranking: Array  # of each slice, in its key's sorting
@@ -66,14 +66,14 @@ class Plan:
 
 def make_plan(
     census: Census,
-    accepted: dict[Unit, UnitClasses],
+    accepted: dict[Cohort, CohortClasses],
     layout: Layout,
     statistics: Sequence[AnyStatistic],
     thresholds: Thresholds,
     sizes: Sizes,
 ) -> Plan:
     rankings = len(layout.models) * layout.ranked_classes
-    all_rows = sum(census.units[unit].rows["rows_evaluated"] for unit in accepted)
+    all_rows = sum(census.cohorts[cohort].rows["rows_evaluated"] for cohort in accepted)
     # Messages grow with deals times ranges, so at a great size both hold more.
     size = sizes.range_scores * min(1 + rankings * all_rows // (512 * sizes.range_scores), 4)
     regrouped = _regrouped_keys(census, accepted, layout, size, sizes)
@@ -96,7 +96,7 @@ def make_plan(
         index,
         tuple(statistic for statistic in statistics if sources[statistic.source]),
         slice_of={name: at for at, name in enumerate(numbering.slices)},
-        class_of={unit: found.index for unit, found in accepted.items()},
+        class_of={cohort: found.index for cohort, found in accepted.items()},
         fingerprints=census.fingerprints,
         sortings=sortings,
         first_ranking=narrow(first_ranking, int(first_ranking.max()) + 1),
@@ -112,12 +112,12 @@ def make_plan(
 
 
 def _regrouped_keys(
-    census: Census, accepted: dict[Unit, UnitClasses], layout: Layout, size: int, sizes: Sizes
+    census: Census, accepted: dict[Cohort, CohortClasses], layout: Layout, size: int, sizes: Sizes
 ) -> tuple[int, ...]:
     """All but those with so many values that a part of the whole table would hold few rows of each."""
     too_many = set()
-    for unit in accepted:
-        own = census.units[unit]
+    for cohort in accepted:
+        own = census.cohorts[cohort]
         if (parts := own.rows["rows_evaluated"] / size) > 1:
             values = Counter(key for key, _ in own.slice_rows)
             too_many |= {
@@ -133,8 +133,8 @@ def _sorting(numbering: Numbering, model: int, key: int, size: int, first_addres
     curves = np.add.reduceat(is_read_off, slices, dtype=int)
 
     def sample_of(ranking: int) -> Array:
-        unit, where = numbering.slices[slices[ranking // classes]]
-        sample = np.frombuffer(numbering.census.units[unit].samples.get(where, b""))
+        cohort, where = numbering.slices[slices[ranking // classes]]
+        sample = np.frombuffer(numbering.census.cohorts[cohort].samples.get(where, b""))
         return sample[model * classes + ranking % classes :: len(layout.models) * classes]
 
     ranges = cut(numbering.rows[slices].repeat(classes), curves.repeat(classes), size, sample_of)

@@ -15,7 +15,7 @@ from spark_eval.counting.sizes import Sizes
 from spark_eval.options import Options
 from spark_eval.predictions.census import Census
 from spark_eval.predictions.chunks import Chunk, audit_chunk
-from spark_eval.predictions.layout import Layout, Unit
+from spark_eval.predictions.layout import Cohort, Layout
 
 _SAMPLES_PER_RANGE = 64
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -28,11 +28,11 @@ def survey(
     rows = max(sizes.chunk_scores // (len(layout.models) * layout.slots), 1)
     for table in _tables(batches, rows):
         chunk, found = audit_chunk(table, layout, _SAMPLES_PER_RANGE / sizes.range_scores)
-        for unit, own in fingerprints(chunk) if chunk else ():
-            found[unit].fingerprint = own
+        for cohort, own in fingerprints(chunk) if chunk else ():
+            found[cohort].fingerprint = own
             mark += own
-        census.add_units(found)
-        if stop_at_limit and any(census.units[unit].over_limit for unit in found):
+        census.add_cohorts(found)
+        if stop_at_limit and any(census.cohorts[cohort].over_limit for cohort in found):
             break
         if "key_hash" in table.column_names:
             yield Message(partition, Kind.KEYS, table["key_hash"].drop_null().to_numpy())
@@ -56,7 +56,7 @@ def _tables(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(waiting)
 
 
-def fingerprints(chunk: Chunk) -> list[tuple[Unit, int]]:
+def fingerprints(chunk: Chunk) -> list[tuple[Cohort, int]]:
     """Sums of row hashes, so they are the same in any order and chunking. They show if a reread differs."""
     hashes = np.zeros(chunk["scores"].shape[1], np.uint64)
     spare = np.empty_like(hashes)
@@ -67,17 +67,17 @@ def fingerprints(chunk: Chunk) -> list[tuple[Unit, int]]:
 
     for numbers in (*chunk["scores"], *chunk["numbers"].values()):
         mix(numbers.view(np.uint64))
-    # The label's codes tell the units apart too, so the whole table's are not needed.
+    # The label's codes tell the cohorts apart too, so the whole table's are not needed.
     coded: list[tuple[Array, Sequence[object]]] = [*chunk["classes"].values(), *chunk["slices"][1:]]
     for codes, names in coded:
         mix(np.array([zlib.crc32(repr(name).encode()) for name in names], np.uint64).take(codes))
-    codes, units = chunk["slices"][0]
-    sums = np.zeros(len(units), np.uint64)
-    if len(units) == 1:
+    codes, cohorts = chunk["slices"][0]
+    sums = np.zeros(len(cohorts), np.uint64)
+    if len(cohorts) == 1:
         sums[0] = hashes.sum()
     else:
         np.add.at(sums, codes, hashes)
-    return [(unit, total) for (unit, _), total in zip(units, sums.tolist(), strict=True)]
+    return [(cohort, total) for (cohort, _), total in zip(cohorts, sums.tolist(), strict=True)]
 
 
 def take_census(surveyed: DataFrame, options: Options, sizes: Sizes) -> Census:

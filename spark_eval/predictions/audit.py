@@ -9,11 +9,11 @@ from datetime import date
 from spark_eval.digests import digest
 from spark_eval.errors import Problems, SparkEvalError, listed
 from spark_eval.options import Options
-from spark_eval.predictions.census import Census, UnitCensus
+from spark_eval.predictions.census import Census, CohortCensus
 from spark_eval.predictions.class_columns import require_models
-from spark_eval.predictions.classes import UnitClasses, too_many_labels, unit_classes
+from spark_eval.predictions.classes import CohortClasses, cohort_classes, too_many_labels
 from spark_eval.predictions.invalid_rows import causes_in_words, invalid_message
-from spark_eval.predictions.layout import Layout, Unit
+from spark_eval.predictions.layout import Cohort, Layout
 from spark_eval.tables import CROSS_SEPARATOR
 from spark_eval.text.numbers import require_clear_numbers
 
@@ -37,7 +37,7 @@ class Audit:
 class Verdict:
     audits: dict[date | None, Audit] = field(default_factory=dict)
     refused: dict[date | None, list[str]] = field(default_factory=dict)
-    accepted: dict[Unit, UnitClasses] = field(default_factory=dict)  # in the order of the tables
+    accepted: dict[Cohort, CohortClasses] = field(default_factory=dict)  # in the order of the tables
     fingerprints: dict[date | None, str] = field(default_factory=dict)  # equal rows give equal ones
     rows_undated: int = 0
 
@@ -66,52 +66,56 @@ def judge(
     count_all_rows: Callable[[], int] | None = None,
 ) -> Verdict:
     options = layout.options
-    units = dict(census.units)
-    verdict = Verdict(rows_undated=_judge_undated_rows(units, options, count_all_rows))
-    by_date: dict[date | None, list[Unit]] = defaultdict(list)
-    for unit in sorted(units, key=lambda unit: (unit[0] or date.min, unit[1] or "")):
-        by_date[unit[0]].append(unit)
+    cohorts = dict(census.cohorts)
+    verdict = Verdict(rows_undated=_judge_undated_rows(cohorts, options, count_all_rows))
+    by_date: dict[date | None, list[Cohort]] = defaultdict(list)
+    for cohort in sorted(cohorts, key=lambda cohort: (cohort[0] or date.min, cohort[1] or "")):
+        by_date[cohort[0]].append(cohort)
     for day, members in by_date.items():
         problems, classes = Problems(), {}
-        rows = sum((units[unit].rows for unit in members), Counter[str]())
+        rows = sum((cohorts[cohort].rows for cohort in members), Counter[str]())
         if len(members) > options.max_slice_values:
             problems.append(_limit_message("model", layout))
-        for unit in [] if problems else members:
+        for cohort in [] if problems else members:
             # Rows that name no model are a share of their date.
-            unnamed = options.model and unit[1] is None
-            found = _row_problems(units[unit], layout, (rows if unnamed else units[unit].rows)["rows_read"])
-            if not units[unit].over_limit and not unnamed:
+            unnamed = options.model and cohort[1] is None
+            found = _row_problems(
+                cohorts[cohort], layout, (rows if unnamed else cohorts[cohort].rows)["rows_read"]
+            )
+            if not cohorts[cohort].over_limit and not unnamed:
                 with found.caught():
-                    if units[unit].labels:
-                        require_models(layout, units[unit])
-                    classes[unit] = unit_classes(layout, unit, units[unit])
-            problems.extend(_place(unit, options) + problem for problem in found)
+                    if cohorts[cohort].labels:
+                        require_models(layout, cohorts[cohort])
+                    classes[cohort] = cohort_classes(layout, cohort, cohorts[cohort])
+            problems.extend(_place(cohort, options) + problem for problem in found)
         of_date = Problems([duplicates[day]] if day in duplicates else [])
         with of_date.caught():
-            require_clear_numbers(units[unit].number_styles for unit in members)
+            require_clear_numbers(cohorts[cohort].number_styles for cohort in members)
         problems.extend(_place((day, None), options) + problem for problem in of_date)
         if not problems and rows["rows_invalid"] and not rows["rows_evaluated"] + rows["rows_unlabelled"]:
-            problems.append(_place((day, None), options) + _all_invalid(units[unit] for unit in members))
+            problems.append(
+                _place((day, None), options) + _all_invalid(cohorts[cohort] for cohort in members)
+            )
         if problems:
             verdict.refused[day] = list(problems)
             continue
         verdict.audits[day] = Audit(**rows)
-        verdict.fingerprints[day] = _fingerprint((units[unit], classes.get(unit)) for unit in members)
+        verdict.fingerprints[day] = _fingerprint((cohorts[cohort], classes.get(cohort)) for cohort in members)
         if rows["rows_evaluated"]:
             verdict.accepted |= classes
     if not skip_refused:
         verdict.raise_refusals()
-    _warn(units, verdict, layout)
+    _warn(cohorts, verdict, layout)
     return verdict
 
 
-def _place(unit: Unit, options: Options) -> str:
-    day = [str(unit[0])] if options.date and unit[0] else []
-    parts = day + ([f"model {listed([unit[1]])}"] if unit[1] is not None else [])
+def _place(cohort: Cohort, options: Options) -> str:
+    day = [str(cohort[0])] if options.date and cohort[0] else []
+    parts = day + ([f"model {listed([cohort[1]])}"] if cohort[1] is not None else [])
     return f"{', '.join(parts)}: " if parts else ""
 
 
-def _fingerprint(units: Iterable[tuple[UnitCensus, UnitClasses | None]]) -> str:
+def _fingerprint(cohorts: Iterable[tuple[CohortCensus, CohortClasses | None]]) -> str:
     """Of all that a date's tables depend on. Unlabelled rows count too, since they set `label_coverage`."""
     parts = [
         (
@@ -120,21 +124,21 @@ def _fingerprint(units: Iterable[tuple[UnitCensus, UnitClasses | None]]) -> str:
             sorted(census.rows.items()),
             sorted(f"{where} {weight:.9g}" for where, weight in census.unlabelled_weight.items()),
         )
-        for census, classes in units
+        for census, classes in cohorts
     ]
     return digest(parts)
 
 
 def _judge_undated_rows(
-    units: dict[Unit, UnitCensus], options: Options, count_all_rows: Callable[[], int] | None
+    cohorts: dict[Cohort, CohortCensus], options: Options, count_all_rows: Callable[[], int] | None
 ) -> int:
     """A row without a date may belong to any date, so it is held against all the table's rows."""
     if not options.date:
         return 0
-    total = sum(census.rows["rows_read"] for census in units.values())
-    undated = UnitCensus()
-    for unit in [unit for unit in units if unit[0] is None]:
-        undated.add(units.pop(unit), options)
+    total = sum(census.rows["rows_read"] for census in cohorts.values())
+    undated = CohortCensus()
+    for cohort in [cohort for cohort in cohorts if cohort[0] is None]:
+        undated.add(cohorts.pop(cohort), options)
     invalid = undated.rows["rows_invalid"]
     if count_all_rows and 0 < options.max_invalid_fraction * total < invalid:
         total = count_all_rows()
@@ -145,7 +149,7 @@ def _judge_undated_rows(
     return undated.rows["rows_read"]
 
 
-def _row_problems(census: UnitCensus, layout: Layout, out_of: int) -> Problems:
+def _row_problems(census: CohortCensus, layout: Layout, out_of: int) -> Problems:
     if census.over_limit:
         return Problems(_limit_message(what, layout) for what in sorted(census.over_limit, key=str))
     problems = Problems()
@@ -168,26 +172,26 @@ def _limit_message(what: str | int, layout: Layout) -> str:
     )
 
 
-def _all_invalid(units: Iterable[UnitCensus]) -> str:
-    causes = "; ".join(dict.fromkeys(causes_in_words(census) for census in units if census.causes))
+def _all_invalid(cohorts: Iterable[CohortCensus]) -> str:
+    causes = "; ".join(dict.fromkeys(causes_in_words(census) for census in cohorts if census.causes))
     return f"Every row is invalid: {causes}. Correct the rows, or name the right columns."
 
 
-def _warn(units: dict[Unit, UnitCensus], verdict: Verdict, layout: Layout) -> None:
+def _warn(cohorts: dict[Cohort, CohortCensus], verdict: Verdict, layout: Layout) -> None:
     """Each warning once, however many dates share it."""
-    left_out, outside, hard, unnormalised = UnitCensus(), {}, {}, {}
-    for unit, census in units.items():
-        if unit[0] in verdict.audits and census.causes:
-            left_out.add(UnitCensus(census.rows, census.causes, census.examples), layout.options)
-        if unit in verdict.accepted and layout.scores and census.rows["rows_evaluated"]:
+    left_out, outside, hard, unnormalised = CohortCensus(), {}, {}, {}
+    for cohort, census in cohorts.items():
+        if cohort[0] in verdict.audits and census.causes:
+            left_out.add(CohortCensus(census.rows, census.causes, census.examples), layout.options)
+        if cohort in verdict.accepted and layout.scores and census.rows["rows_evaluated"]:
             for at, name in enumerate(layout.models):
                 if (at, "outside") in census.score_traits:
-                    outside[unit[1] or name] = True
+                    outside[cohort[1] or name] = True
                     continue
                 if (at, "graded") not in census.score_traits:
-                    hard[unit[1] or name] = True
+                    hard[cohort[1] or name] = True
                 if (at, "unnormalised") in census.score_traits:
-                    unnormalised[unit[1] or name] = True
+                    unnormalised[cohort[1] or name] = True
     if left_out.causes:
         log.warning(
             "Left out %s invalid rows: %s.", f"{left_out.rows['rows_invalid']:,}", causes_in_words(left_out)

@@ -90,8 +90,10 @@ def canonical_columns(
         columns["excluded"] = F.coalesce(excluded, F.lit(False))
     if options.id:
         ids = [columns[f"id_{at}"] for at in range(len(options.id))]
-        unit = [columns[name] for name in ("date", "model") if name in columns]
-        columns["key_hash"] = F.when(reduce(and_, (key.isNotNull() for key in ids)), F.xxhash64(*unit, *ids))
+        cohort = [columns[name] for name in ("date", "model") if name in columns]
+        columns["key_hash"] = F.when(
+            reduce(and_, (key.isNotNull() for key in ids)), F.xxhash64(*cohort, *ids)
+        )
     again = partial(canonical_columns, day=columns.get("date"), excluded=excluded, period=period)
     if period:  # after the hash, as a key may recur on other days
         columns["date"] = F.trunc(columns["date"], period)

@@ -6,7 +6,7 @@ from typing import Any
 
 from spark_eval.errors import SHOWN_VALUES
 from spark_eval.options import Options
-from spark_eval.predictions.layout import Unit
+from spark_eval.predictions.layout import Cohort
 
 # A slice: the position of its key, and its value.
 Slice = tuple[int, str | None]
@@ -19,7 +19,7 @@ ALL_COLUMNS = -1
 
 
 @dataclass
-class UnitCensus:
+class CohortCensus:
     rows: Counter[str] = field(default_factory=Counter)  # by the names in tables.ROW_COUNTS
     causes: Counter[Cause] = field(default_factory=Counter)
     examples: dict[Cause, list[str]] = field(default_factory=dict)
@@ -39,7 +39,7 @@ class UnitCensus:
     over_limit: set[str | int] = field(default_factory=set)  # a role, or the position of a slice key
     fingerprint: int = 0  # of the evaluated rows, the same in any order and chunking
 
-    def add(self, other: "UnitCensus", options: Options) -> None:
+    def add(self, other: "CohortCensus", options: Options) -> None:
         for name, theirs in vars(other).items():
             if name not in ("examples", "samples", "score_ranges", "fingerprint"):
                 getattr(self, name).update(theirs)
@@ -60,7 +60,7 @@ class UnitCensus:
         if len(self.slice_rows) > options.max_slice_values:
             values = Counter(key for key, _ in self.slice_rows)
             self.over_limit.update(key for key, count in values.items() if count > options.max_slice_values)
-        if self.over_limit:  # the unit is refused, so what grows is of no use
+        if self.over_limit:  # the cohort is refused, so what grows is of no use
             for name in ("labels", "predictions", "slice_rows", "labelled_weight", "unlabelled_weight"):
                 getattr(self, name).clear()
             self.samples.clear()
@@ -69,20 +69,20 @@ class UnitCensus:
 class Census:
     def __init__(self, options: Options) -> None:
         self.options = options
-        self.units: dict[Unit, UnitCensus] = {}
+        self.cohorts: dict[Cohort, CohortCensus] = {}
         self.fingerprints: list[int] = []  # of each input partition's evaluated rows
         self.workers_have_scipy = True
 
-    def add_units(self, units: dict[Unit, UnitCensus]) -> None:
-        for unit, census in units.items():
-            self.units.setdefault(unit, UnitCensus()).add(census, self.options)
+    def add_cohorts(self, cohorts: dict[Cohort, CohortCensus]) -> None:
+        for cohort, census in cohorts.items():
+            self.cohorts.setdefault(cohort, CohortCensus()).add(census, self.options)
 
     def pack(self) -> dict[str, Any]:
         """Built-in types only, since workers cannot import our classes."""
-        units = {unit: vars(census) for unit, census in self.units.items()}
-        return {"units": units, "fingerprints": self.fingerprints, "scipy": self.workers_have_scipy}
+        cohorts = {cohort: vars(census) for cohort, census in self.cohorts.items()}
+        return {"cohorts": cohorts, "fingerprints": self.fingerprints, "scipy": self.workers_have_scipy}
 
     def add_packed(self, packed: dict[str, Any]) -> None:
-        self.add_units({unit: UnitCensus(**fields) for unit, fields in packed["units"].items()})
+        self.add_cohorts({cohort: CohortCensus(**fields) for cohort, fields in packed["cohorts"].items()})
         self.fingerprints += packed["fingerprints"]
         self.workers_have_scipy &= packed["scipy"]

@@ -9,12 +9,12 @@ import pyarrow as pa
 
 from spark_eval.arrays import Array, Columns, Segments
 from spark_eval.errors import SHOWN_VALUES
-from spark_eval.predictions.census import ALL_COLUMNS, Slice, UnitCensus
+from spark_eval.predictions.census import ALL_COLUMNS, CohortCensus, Slice
 from spark_eval.predictions.coded_rows import CodedRows
 from spark_eval.predictions.coding import Coded
 from spark_eval.predictions.faults import Faults
 from spark_eval.predictions.label_values import read_label
-from spark_eval.predictions.layout import Layout, Unit
+from spark_eval.predictions.layout import Cohort, Layout
 from spark_eval.predictions.readings import is_named_confidence
 from spark_eval.predictions.score_values import NO_CONFIDENCE, read_scores
 from spark_eval.tables import WHOLE_TABLE
@@ -29,49 +29,51 @@ class Chunk(TypedDict):
 
     scores: Array  # a row per model and ranked class
     numbers: Columns  # weight and money, where they vary
-    classes: dict[str, tuple[Array, list[tuple[Unit, str | None]]]]  # label and prediction keys
-    slices: list[tuple[Array, list[tuple[Unit, Slice]]]]  # one per slice key
+    classes: dict[str, tuple[Array, list[tuple[Cohort, str | None]]]]  # label and prediction keys
+    slices: list[tuple[Array, list[tuple[Cohort, Slice]]]]  # one per slice key
 
 
 def audit_chunk(
     table: pa.Table, layout: Layout, sample_rate: float
-) -> tuple[Chunk | None, dict[Unit, UnitCensus]]:
+) -> tuple[Chunk | None, dict[Cohort, CohortCensus]]:
     columns = {name: table[name].combine_chunks() for name in table.column_names}
     coded = CodedRows(columns, layout)
-    refused, refused_units = coded.over_limit()
+    refused, refused_cohorts = coded.over_limit()
     if not refused:
-        chunk, census = _Auditor(columns, layout, coded, coded.units.values()).run(sample_rate)
-        _own_number_styles(table, layout, coded.units, census)
+        chunk, census = _Auditor(columns, layout, coded, coded.cohorts.values()).run(sample_rate)
+        _own_number_styles(table, layout, coded.cohorts, census)
         return chunk, census
-    census = {unit: UnitCensus(over_limit=limits) for unit, limits in refused.items()}
-    rest = table.filter(pa.array(~refused_units[coded.units.codes]))
+    census = {cohort: CohortCensus(over_limit=limits) for cohort, limits in refused.items()}
+    rest = table.filter(pa.array(~refused_cohorts[coded.cohorts.codes]))
     chunk, others = audit_chunk(rest, layout, sample_rate) if len(rest) else (None, {})
     return chunk, census | others
 
 
-def _own_number_styles(table: pa.Table, layout: Layout, units: Coded, census: dict[Unit, UnitCensus]) -> None:
-    """Where 1,200 may be a thousand, only a unit's own rows say so, as when its date is evaluated alone."""
+def _own_number_styles(
+    table: pa.Table, layout: Layout, cohorts: Coded, census: dict[Cohort, CohortCensus]
+) -> None:
+    """Where 1,200 may be a thousand, only a cohort's own rows say so, as when its date is evaluated alone."""
     styles = " ".join(style for _, style in next(iter(census.values())).number_styles)
     if len(census) > 1 and "unsure" in styles and "comma" in styles:
-        by_unit = table.take(np.argsort(units.codes, kind="stable"))
-        for (unit, own), rows in zip(census.items(), Segments(units.count()), strict=True):
-            own.number_styles = audit_chunk(by_unit[rows], layout, 0.0)[1][unit].number_styles
+        by_cohort = table.take(np.argsort(cohorts.codes, kind="stable"))
+        for (cohort, own), rows in zip(census.items(), Segments(cohorts.count()), strict=True):
+            own.number_styles = audit_chunk(by_cohort[rows], layout, 0.0)[1][cohort].number_styles
 
 
 class _Auditor:
     def __init__(
-        self, columns: dict[str, pa.Array], layout: Layout, coded: CodedRows, units: list[Unit]
+        self, columns: dict[str, pa.Array], layout: Layout, coded: CodedRows, cohorts: list[Cohort]
     ) -> None:
-        self.columns, self.layout, self.coded, self.units = columns, layout, coded, units
-        self.census = [UnitCensus() for _ in units]
+        self.columns, self.layout, self.coded, self.cohorts = columns, layout, coded, cohorts
+        self.census = [CohortCensus() for _ in cohorts]
         self.faults = Faults()
 
-    def run(self, sample_rate: float) -> tuple[Chunk | None, dict[Unit, UnitCensus]]:
+    def run(self, sample_rate: float) -> tuple[Chunk | None, dict[Cohort, CohortCensus]]:
         roles = [role for role in ("label", "prediction") if role in self.columns]
         spellings = {role: self._read_classes(role) for role in roles}
-        labels = self.coded.within_units["label"][0]
+        labels = self.coded.within_cohorts["label"][0]
         labelled = np.array([name is not None for name in spellings["label"]])[labels.codes]
-        scores = read_scores(self.columns, self.layout, self.faults, self.coded.units, self.units)
+        scores = read_scores(self.columns, self.layout, self.faults, self.coded.cohorts, self.cohorts)
         if self.layout.options.score_of == "prediction" and self.layout.slots == 1:
             scores = self._from_confidence(scores, spellings["prediction"])
         numbers = self._read_numbers(labelled)
@@ -83,21 +85,21 @@ class _Auditor:
         scores = np.ascontiguousarray(scores[:, kept])
         chunk = Chunk(scores=scores, numbers={k: v[kept] for k, v in numbers.items()}, classes={}, slices=[])
         for role, names in spellings.items():
-            coded, unit_of = self.coded.within_units[role]
-            for unit, name, rows in zip(
-                unit_of.tolist(), names, coded.count(evaluated).tolist(), strict=True
+            coded, cohort_of = self.coded.within_cohorts[role]
+            for cohort, name, rows in zip(
+                cohort_of.tolist(), names, coded.count(evaluated).tolist(), strict=True
             ):
                 if rows:
-                    getattr(self.census[unit], f"{role}s")[name] += rows
+                    getattr(self.census[cohort], f"{role}s")[name] += rows
             keys = map(self.layout.classes.key, names)
             chunk["classes"][role] = (
                 coded.codes[kept],
-                [(self.units[u], next(keys)) for u in unit_of.tolist()],
+                [(self.cohorts[u], next(keys)) for u in cohort_of.tolist()],
             )
         for position in range(len(self.layout.slice_keys)):
             names_of_codes = self._count_slices(position, evaluated, unlabelled, numbers.get("weight"))
-            chunk["slices"].append((self.coded.within_units[position][0].codes[kept], names_of_codes))
-        census = dict(zip(self.units, self.census, strict=True))
+            chunk["slices"].append((self.coded.within_cohorts[position][0].codes[kept], names_of_codes))
+        census = dict(zip(self.cohorts, self.census, strict=True))
         if not scores.shape[1]:
             return None, census
         if len(scores):
@@ -112,12 +114,12 @@ class _Auditor:
 
     def _read_classes(self, role: str) -> list[str | None]:
         """Each code's spelling, or None if it says that the class is not known."""
-        coded, unit_of = self.coded.within_units[role]
-        allowed = [self.layout.classes.allowed(unit) for unit in self.units]
+        coded, cohort_of = self.coded.within_cohorts[role]
+        allowed = [self.layout.classes.allowed(cohort) for cohort in self.cohorts]
         is_text = not pa.types.is_decimal(self.columns[role].type)
         read = [
-            read_label(spelling, role, self.layout, allowed[unit], is_text=is_text)
-            for unit, spelling in zip(unit_of.tolist(), coded.parts[-1].to_pylist(), strict=True)
+            read_label(spelling, role, self.layout, allowed[cohort], is_text=is_text)
+            for cohort, spelling in zip(cohort_of.tolist(), coded.parts[-1].to_pylist(), strict=True)
         ]
         subject = f"{role} column {getattr(self.layout.options, role)!r}"
         for cause in {fault for _, fault in read if fault}:
@@ -126,7 +128,7 @@ class _Auditor:
         return [name for name, _ in read]
 
     def _note_unknown_labels(self, names: list[str | None], unlabelled: Array) -> None:
-        coded, unit_of = self.coded.within_units["label"]
+        coded, cohort_of = self.coded.within_cohorts["label"]
         spellings = coded.parts[-1].to_pylist()
         doubtful = [
             code
@@ -134,12 +136,12 @@ class _Auditor:
             if name is None and spelling and spelling.strip().casefold() in ("na", "?")
         ]
         for code in np.intersect1d(doubtful, np.flatnonzero(coded.count(unlabelled))) if doubtful else ():
-            self.census[unit_of[code]].unknown_labels.add(spellings[code].strip())
+            self.census[cohort_of[code]].unknown_labels.add(spellings[code].strip())
 
     def _is_positive(self, role: str, names: list[str | None]) -> Array:
         classes = self.layout.classes
         by_code = np.array([classes.key(name) == classes.positive for name in names])
-        return by_code.take(self.coded.within_units[role][0].codes)
+        return by_code.take(self.coded.within_cohorts[role][0].codes)
 
     def _from_confidence(self, scores: Array, predictions: list[str | None]) -> Array:
         subject = f"score column {self.layout.scores[0].name!r}"
@@ -152,9 +154,9 @@ class _Auditor:
             return False
         return bool(options.prediction) or is_named_confidence(options)
 
-    def _note_score_sides(self, scores: Array, unit_codes: Array, is_positive: Columns) -> None:
-        sides = unit_codes.astype(np.intp) * 2 + is_positive.get("prediction", False)
-        low, high = (np.full(2 * len(self.units), start) for start in (np.inf, -np.inf))
+    def _note_score_sides(self, scores: Array, cohort_codes: Array, is_positive: Columns) -> None:
+        sides = cohort_codes.astype(np.intp) * 2 + is_positive.get("prediction", False)
+        low, high = (np.full(2 * len(self.cohorts), start) for start in (np.inf, -np.inf))
         np.minimum.at(low, sides, scores)
         np.maximum.at(high, sides, scores)
         for at in np.flatnonzero(low <= high).tolist():
@@ -163,7 +165,7 @@ class _Auditor:
         cells = sides * 2 + is_positive["label"]
         with np.errstate(over="ignore"):
             for power, values in enumerate((None, scores, scores * scores)):
-                sums = np.bincount(cells, values, 4 * len(self.units)).reshape(-1, 4).tolist()
+                sums = np.bincount(cells, values, 4 * len(self.cohorts)).reshape(-1, 4).tolist()
                 for census, (negatives, positives, *_) in zip(self.census, sums, strict=True):
                     census.unflagged_sums.update({(power, False): negatives, (power, True): positives})
 
@@ -194,7 +196,7 @@ class _Auditor:
 
     def _count_rows(self, labelled: Array, weight: Array | None) -> tuple[Array | None, Array]:
         """Which rows are evaluated (None if all are), and which are only waiting for a label."""
-        units = self.coded.units
+        cohorts = self.coded.cohorts
         excluded = _mask(self.columns["excluded"]) if "excluded" in self.columns else np.zeros_like(labelled)
         if weight is not None:
             excluded = excluded | (weight == 0)
@@ -204,20 +206,20 @@ class _Auditor:
             bad = np.zeros_like(labelled)
             bad[fault.rows[counts]] = True
             invalid |= bad
-            cause, per_unit = (fault.subject, fault.cause), units.count(bad)
-            for unit in np.flatnonzero(per_unit).tolist():
-                self.census[unit].causes[cause] += int(per_unit[unit])
+            cause, per_cohort = (fault.subject, fault.cause), cohorts.count(bad)
+            for cohort in np.flatnonzero(per_cohort).tolist():
+                self.census[cohort].causes[cause] += int(per_cohort[cohort])
                 if fault.values is not None:
-                    own = pa.array(counts & (units.codes[fault.rows] == unit))
+                    own = pa.array(counts & (cohorts.codes[fault.rows] == cohort))
                     values = fault.values.filter(own).drop_null().unique()
-                    self.census[unit].examples[cause] = [
+                    self.census[cohort].examples[cause] = [
                         str(v) for v in values[: SHOWN_VALUES + 1].to_pylist()
                     ]
         usable = ~(excluded | invalid)
         evaluated, unlabelled = usable & labelled, usable & ~labelled
         kinds = {"evaluated": evaluated, "unlabelled": unlabelled, "invalid": invalid, "excluded": excluded}
         for kind, rows in kinds.items():
-            for census, count in zip(self.census, units.count(rows).tolist(), strict=True):
+            for census, count in zip(self.census, cohorts.count(rows).tolist(), strict=True):
                 census.rows.update({f"rows_{kind}": count, "rows_read": count})
         for census in self.census:
             census.number_styles = self.faults.number_styles
@@ -225,18 +227,18 @@ class _Auditor:
 
     def _count_slices(
         self, position: int, evaluated: Array | None, unlabelled: Array, weight: Array | None
-    ) -> list[tuple[Unit, Slice]]:
-        coded, unit_of = self.coded.within_units[position]
+    ) -> list[tuple[Cohort, Slice]]:
+        coded, cohort_of = self.coded.within_cohorts[position]
         rows = coded.count(evaluated)
         labelled = rows if weight is None else coded.count(evaluated, weight)
-        figures = (unit_of, rows, labelled, coded.count(unlabelled, weight))
+        figures = (cohort_of, rows, labelled, coded.count(unlabelled, weight))
         names = []
-        for values, unit, count, known, waiting in zip(
+        for values, cohort, count, known, waiting in zip(
             coded.values(), *(f.tolist() for f in figures), strict=True
         ):
-            where, census = (position, _slice_value(values[2:])), self.census[unit]
-            names.append((self.units[unit], where))
-            if self.coded.has_limits[unit]:
+            where, census = (position, _slice_value(values[2:])), self.census[cohort]
+            names.append((self.cohorts[cohort], where))
+            if self.coded.has_limits[cohort]:
                 census.slice_rows[where] += count
             if count:
                 census.labelled_weight[where] += known
@@ -244,7 +246,7 @@ class _Auditor:
                 census.unlabelled_weight[where] += waiting
         return names
 
-    def _note_score_traits(self, scores: Array, unit_codes: Array) -> None:
+    def _note_score_traits(self, scores: Array, cohort_codes: Array) -> None:
         traits = {}
         for model, own in enumerate(np.split(scores, len(self.layout.models))):
             traits[model, "graded"] = ((own != 0) & (own != 1)).any(axis=0)
@@ -255,9 +257,9 @@ class _Auditor:
         if len(self.layout.models) > 1 and self.layout.slots == 1:
             traits[ALL_COLUMNS, "unnormalised"] = _is_unnormalised(scores)
         for trait, rows in traits.items():
-            per_unit = Coded(unit_codes, len(self.units), ()).count(rows)
-            for unit in np.flatnonzero(per_unit).tolist():
-                self.census[unit].score_traits.add(trait)
+            per_cohort = Coded(cohort_codes, len(self.cohorts), ()).count(rows)
+            for cohort in np.flatnonzero(per_cohort).tolist():
+                self.census[cohort].score_traits.add(trait)
 
 
 def _is_unnormalised(scores: Array) -> Array:
@@ -278,12 +280,12 @@ def _slice_value(values: tuple[Any, ...]) -> str | None:
     return text and normalize("NFC", text)  # an accent is one character or two, by where the text was saved
 
 
-def _sample_scores(chunk: Chunk, census: dict[Unit, UnitCensus], rate: float) -> None:
+def _sample_scores(chunk: Chunk, census: dict[Cohort, CohortCensus], rate: float) -> None:
     scores = chunk["scores"]
     rows = scores.shape[1]
     random = np.random.default_rng(scores[0, :8].view(np.uint64))
     picked = random.integers(rows, size=random.binomial(rows, min(rate, 1.0)))
     for codes, names in chunk["slices"]:
         for code in np.unique(codes[picked]).tolist():
-            unit, where = names[code]
-            census[unit].samples[where] = scores[:, picked[codes[picked] == code]].T.tobytes()
+            cohort, where = names[code]
+            census[cohort].samples[where] = scores[:, picked[codes[picked] == code]].T.tobytes()

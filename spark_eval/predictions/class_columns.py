@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.options import Options
-from spark_eval.predictions.census import ALL_COLUMNS, Census, UnitCensus
+from spark_eval.predictions.census import ALL_COLUMNS, Census, CohortCensus
 from spark_eval.predictions.indexes import index_names
 from spark_eval.predictions.layout import Layout
 from spark_eval.predictions.readings import FEWEST_ROWS
@@ -26,16 +26,16 @@ def by_declared_classes(options: Options, label: Found) -> Options:
 def by_labels(options: Options, census: Census) -> Options:
     """`census` is of the columns read as models."""
     found = {}
-    for day in {day for day, _ in census.units if day or not options.date}:
-        units = [own for unit, own in census.units.items() if unit[0] == day]
-        labels = {label for own in units for label in own.labels}
-        sums_to_one = not any((ALL_COLUMNS, "unnormalised") in own.score_traits for own in units)
+    for day in {day for day, _ in census.cohorts if day or not options.date}:
+        cohorts = [own for cohort, own in census.cohorts.items() if cohort[0] == day]
+        labels = {label for own in cohorts for label in own.labels}
+        sums_to_one = not any((ALL_COLUMNS, "unnormalised") in own.score_traits for own in cohorts)
         found[day] = _classes_of(options, labels, sums_to_one=sums_to_one) if labels else None
     require_alike(found)
     return _with_classes(options, next(filter(None, found.values()), ()))
 
 
-def require_models(layout: Layout, census: UnitCensus) -> None:
+def require_models(layout: Layout, census: CohortCensus) -> None:
     options = layout.options
     if len(options.score) < 2:
         return

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.options import Options
 from spark_eval.predictions import readings
-from spark_eval.predictions.census import UnitCensus
-from spark_eval.predictions.layout import UNSEEN, Classes, Layout, Unit
+from spark_eval.predictions.census import CohortCensus
+from spark_eval.predictions.layout import UNSEEN, Classes, Cohort, Layout
 from spark_eval.text.labels import LabelKeys, in_order, plain_label, tidy_label
 
 _ONE = "1"
@@ -16,8 +16,8 @@ _DEFAULT_NEGATIVES: tuple[set[str], ...] = ({"0"}, {"-1"}, set())
 
 
 @dataclass(frozen=True)
-class UnitClasses:
-    names: Sequence[str | None]  # binary: positive, then negative. None: a slot that this unit lacks
+class CohortClasses:
+    names: Sequence[str | None]  # binary: positive, then negative. None: a slot that this cohort lacks
     index: dict[str | None, int]  # by label key
     binary: bool
     positive_spelling: str | None = None  # the user's own word for a binary problem's positive class
@@ -35,7 +35,7 @@ def declare_classes(
     *,
     single_score: bool,
     assumed: bool = False,
-    by_unit: dict[Unit, set[str]] | None = None,
+    by_cohort: dict[Cohort, set[str]] | None = None,
 ) -> Classes:
     key = label_keys(options, declared)
     keys = [key(name) for name in declared]
@@ -46,7 +46,7 @@ def declare_classes(
     names = tuple(map(tidy_label, declared))
     real = [name for name in names if name != UNSEEN]
     if not (single_score or len(real) == 2 or options.positive_label or options.negative_labels):
-        return Classes(key, names, assumed, by_unit=by_unit)
+        return Classes(key, names, assumed, by_cohort=by_cohort)
 
     positive = key(options.positive_label or _ONE)
     negatives = tuple(map(tidy_label, options.negative_labels))
@@ -83,12 +83,12 @@ def too_many_labels(options: Options, role: str) -> str:
     return message + " If it holds scores, give it as `score`." * (role == "prediction")
 
 
-def unit_classes(layout: Layout, unit: Unit, census: UnitCensus) -> UnitClasses:
+def cohort_classes(layout: Layout, cohort: Cohort, census: CohortCensus) -> CohortClasses:
     classes, options, key = layout.classes, layout.options, layout.classes.key
     if classes.declared and classes.positive is None:
-        allowed = classes.allowed(unit) or set()
+        allowed = classes.allowed(cohort) or set()
         slots = [name if key(name) in allowed else None for name in classes.declared]
-        return UnitClasses(slots, {own: slot for slot, own in enumerate(classes.keys)}, binary=False)
+        return CohortClasses(slots, {own: slot for slot, own in enumerate(classes.keys)}, binary=False)
 
     padded = () if classes.positive else readings.fixed_format(census.labels, census.predictions)
     plain = {spelling: plain_label(spelling) for spelling in padded}
@@ -121,7 +121,7 @@ def unit_classes(layout: Layout, unit: Unit, census: UnitCensus) -> UnitClasses:
         names = in_order(seen.values())
         index = {key(name): at for at, name in enumerate(names)}
     index |= {key(written): index[key(number)] for written, number in plain.items()}
-    return UnitClasses(names, index, is_binary, spelling)
+    return CohortClasses(names, index, is_binary, spelling)
 
 
 def _shown(spellings: Counter[str], key: LabelKeys) -> dict[str | None, str]:

@@ -1,4 +1,4 @@
-"""A chunk's units, labels and slices as codes: enough to apply the limits before any value is an object."""
+"""A chunk's cohorts, labels and slices as codes: enough to apply the limits before any value is an object."""
 
 from datetime import date
 
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from spark_eval.arrays import Array
 from spark_eval.predictions.census import SPELLINGS_PER_CLASS
 from spark_eval.predictions.coding import Coded, constant, cross, encode
-from spark_eval.predictions.layout import Layout, Unit
+from spark_eval.predictions.layout import Cohort, Layout
 
 
 class CodedRows:
@@ -21,39 +21,39 @@ class CodedRows:
             columns["date"] = _within_calendar(columns["date"])
         days = encode(columns["date"]) if "date" in columns else constant(rows, stamp)
         models = encode(columns["model"], zone) if "model" in columns else constant(rows, pa.nulls(1))
-        self.units, self._day_of_unit = cross(days, models)
+        self.cohorts, self._day_of_cohort = cross(days, models)
         # Rows without a date are invalid, so nothing is kept of them that a limit would need to bound.
-        self.has_limits = self.units.parts[0].is_valid().to_numpy(zero_copy_only=False) | (not options.date)
-        # By role, or by the position of a slice key: the codes, and the unit of each.
-        self.within_units: dict[str | int, tuple[Coded, Array]] = {
-            role: cross(self.units, encode(columns[role], zone))
+        self.has_limits = self.cohorts.parts[0].is_valid().to_numpy(zero_copy_only=False) | (not options.date)
+        # By role, or by the position of a slice key: the codes, and the cohort of each.
+        self.within_cohorts: dict[str | int, tuple[Coded, Array]] = {
+            role: cross(self.cohorts, encode(columns[role], zone))
             for role in ("label", "prediction")
             if role in columns
         }
         values = {name: encode(columns[f"slice_{at}"], zone) for at, name in enumerate(options.slice_columns)}
         for position, key in enumerate(layout.slice_keys):
-            slices, unit_of = self.units, np.arange(self.units.size)
+            slices, cohort_of = self.cohorts, np.arange(self.cohorts.size)
             for name in key:
                 slices, parent = cross(slices, values[name])
-                unit_of = unit_of[parent]
-            self.within_units[position] = slices, unit_of
+                cohort_of = cohort_of[parent]
+            self.within_cohorts[position] = slices, cohort_of
 
-    def over_limit(self) -> tuple[dict[Unit, set[str | int]], Array]:
-        """What is past its limit, and a mask of the units that are refused for it."""
+    def over_limit(self) -> tuple[dict[Cohort, set[str | int]], Array]:
+        """What is past its limit, and a mask of the cohorts that are refused for it."""
         options = self.options
-        models = np.bincount(self._day_of_unit)[self._day_of_unit]
+        models = np.bincount(self._day_of_cohort)[self._day_of_cohort]
         refused = (models > options.max_slice_values) & self.has_limits
-        days = self.units.parts[0].filter(pa.array(refused)).unique().to_pylist()
-        found: dict[Unit, set[str | int]] = {(day, None): {"model"} for day in days}
+        days = self.cohorts.parts[0].filter(pa.array(refused)).unique().to_pylist()
+        found: dict[Cohort, set[str | int]] = {(day, None): {"model"} for day in days}
         judged = self.has_limits & ~refused
-        for what, (_, unit_of) in self.within_units.items():
+        for what, (_, cohort_of) in self.within_cohorts.items():
             limit = (
                 options.max_classes * SPELLINGS_PER_CLASS
                 if isinstance(what, str)
                 else options.max_slice_values
             )
-            for at in np.flatnonzero((np.bincount(unit_of) > limit) & judged).tolist():
-                day, model = (part[at].as_py() for part in self.units.parts)
+            for at in np.flatnonzero((np.bincount(cohort_of) > limit) & judged).tolist():
+                day, model = (part[at].as_py() for part in self.cohorts.parts)
                 found.setdefault((day, model), set()).add(what)
                 refused[at] = True
         return found, refused

@@ -14,9 +14,9 @@ def duplicate_keys(canonical: DataFrame, layout: Layout, hashes: list[int] | Non
     options, hashed = layout.options, F.col("key_hash")
     ids = [F.col(f"id_{at}") for at in range(len(options.id))]
     day = F.col("date") if options.date else F.lit(layout.stamp).cast("date")
-    unit = [day.alias("day"), *([F.col("model")] if options.model else [])]
+    cohort = [day.alias("day"), *([F.col("model")] if options.model else [])]
     keyed = canonical.where(hashed.isNotNull() if hashes is None else hashed.isin(hashes))
-    repeated = keyed.groupBy(*unit, *ids, hashed).count().where("count > 1")
+    repeated = keyed.groupBy(*cohort, *ids, hashed).count().where("count > 1")
     key = F.concat_ws(", ", *(column.cast("string") for column in ids))
     per_date = repeated.groupBy("day").agg(F.count("*"), F.min(key), F.max(key)).collect()
     return {

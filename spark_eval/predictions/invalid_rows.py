@@ -4,7 +4,7 @@ from itertools import groupby
 from operator import itemgetter
 
 from spark_eval.errors import listed
-from spark_eval.predictions.census import Cause, UnitCensus
+from spark_eval.predictions.census import Cause, CohortCensus
 from spark_eval.predictions.label_values import NO_PREDICTION, NO_SLOT, SLOT_OR_CLASS, UNDECLARED
 from spark_eval.predictions.readings import look_like_scores
 from spark_eval.predictions.score_values import (
@@ -32,7 +32,7 @@ _STEPS = {
 }
 
 
-def causes_in_words(census: UnitCensus) -> str:
+def causes_in_words(census: CohortCensus) -> str:
     def told(cause: Cause) -> str:
         values = f" ({listed(census.examples[cause])})" if census.examples.get(cause) else ""
         return f"{census.causes[cause]:,} {cause[1]}{values}"
@@ -41,7 +41,7 @@ def causes_in_words(census: UnitCensus) -> str:
     return "; ".join(f"in the {subject}, {', '.join(map(told, causes))}" for subject, causes in by_subject)
 
 
-def invalid_message(census: UnitCensus, out_of: int) -> str:
+def invalid_message(census: CohortCensus, out_of: int) -> str:
     steps = dict.fromkeys(filter(None, (_step(cause, census) for cause in sorted(census.causes))))
     return (
         f"{census.rows['rows_invalid']:,} of {out_of:,} rows are invalid: {causes_in_words(census)}. "
@@ -51,7 +51,7 @@ def invalid_message(census: UnitCensus, out_of: int) -> str:
     )
 
 
-def _step(cause: Cause, census: UnitCensus) -> str | None:
+def _step(cause: Cause, census: CohortCensus) -> str | None:
     (subject, fault), examples = cause, census.examples.get(cause, [])
     if subject.startswith("date") and examples:
         return f"{DATE_FORMAT_FIX}."

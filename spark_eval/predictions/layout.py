@@ -7,8 +7,8 @@ from typing import Literal
 from spark_eval.options import Options
 from spark_eval.text.labels import LabelKeys
 
-# A date and a value of the `model` column. Limits, classes and score ranges are judged per unit.
-Unit = tuple[date | None, str | None]
+# A date and a value of the `model` column. Limits, classes and score ranges are judged per cohort.
+Cohort = tuple[date | None, str | None]
 
 ScoreForm = Literal["number", "array", "vector", "map"]
 
@@ -32,18 +32,18 @@ class Classes:
     assumed: bool = False  # 0..k-1, for want of a declaration
     positive: str | None = None  # the positive label's key, if the problem is known to be binary
     negatives: tuple[str, ...] = ()  # as declared
-    by_unit: dict[Unit, set[str]] | None = None  # a map's keys, where `classes` leaves it to them
+    by_cohort: dict[Cohort, set[str]] | None = None  # a map's keys, where `classes` leaves it to them
 
     @property
     def keys(self) -> list[str | None]:
         return [self.key(name) for name in self.declared]
 
-    def allowed(self, unit: Unit) -> set[str | None] | None:
+    def allowed(self, cohort: Cohort) -> set[str | None] | None:
         """The keys that a label may have, or None if any will do."""
         if self.negatives:
             return {self.positive, *map(self.key, self.negatives)}
-        if self.by_unit is not None:
-            return set(map(self.key, self.by_unit.get(unit, ())))
+        if self.by_cohort is not None:
+            return set(map(self.key, self.by_cohort.get(cohort, ())))
         return set(self.keys) or None
 
 

@@ -33,11 +33,11 @@ def decide_layout(canonical: Canonical, stamp: date | None) -> Layout:
             "scores per class."
         )
     form = scores[0].form if scores else None
-    declared, by_unit, length = options.classes or tuple(options.class_scores), None, 0
+    declared, by_cohort, length = options.classes or tuple(options.class_scores), None, 0
     if form == "map" and not declared:
         day = canonical.columns.get("date", F.lit(stamp).cast("date"))
         model = canonical.columns.get("model", F.lit(None).cast("string"))
-        declared, by_unit = map_classes(frame, options, scores[0], day, model)
+        declared, by_cohort = map_classes(frame, options, scores[0], day, model)
         declared = declared or _when_no_row_has_scores(options)
     elif form in ("array", "vector"):
         length = first_length(frame, scores[0], len(declared) or 2)
@@ -55,7 +55,7 @@ def decide_layout(canonical: Canonical, stamp: date | None) -> Layout:
             f"The score column {scores[0].name!r} holds {slots:,} scores per row, but there are "
             f"{len(names):,} classes: {listed(names)}. List one per slot in `classes`."
         )
-    classes = declare_classes(options, names, single_score=is_single, assumed=assumed, by_unit=by_unit)
+    classes = declare_classes(options, names, single_score=is_single, assumed=assumed, by_cohort=by_cohort)
     if options.score_of == "prediction" and (classes.positive is None or len(classes.negatives) > 1):
         raise SparkEvalError(
             "The confidence in one of three or more classes gives no score for the others. Save a score for "

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from spark_eval.arrays import TOLERANCE
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.options import Options
-from spark_eval.predictions.census import UnitCensus
+from spark_eval.predictions.census import CohortCensus
 from spark_eval.predictions.layout import Layout
 from spark_eval.text.columns import folded
 from spark_eval.text.labels import LabelKeys, in_order, is_number, is_numbered, plain_label, tidy_label
@@ -124,7 +124,7 @@ def is_named_confidence(options: Options) -> bool:
     return folded(options.score[0]) in _CONFIDENCE_NAMES
 
 
-def require_positive_score(layout: Layout, census: UnitCensus, has_negatives: bool) -> None:
+def require_positive_score(layout: Layout, census: CohortCensus, has_negatives: bool) -> None:
     """The confidence in the predicted class is never low, and is high on both sides."""
     options, ranges = layout.options, census.score_ranges
     if not ranges:
@@ -155,7 +155,7 @@ def require_positive_score(layout: Layout, census: UnitCensus, has_negatives: bo
     )
 
 
-def _may_be_honest(census: UnitCensus) -> bool:
+def _may_be_honest(census: CohortCensus) -> bool:
     """Among rows predicted negative, a higher confidence means fewer positives, and a higher score more."""
     rows = census.rows["rows_evaluated"]
     # A few rows of which none is flagged fit any high threshold, so a hint is enough.

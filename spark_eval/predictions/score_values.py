@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from spark_eval.arrays import Array, Segments
 from spark_eval.predictions.coding import Coded, encode
 from spark_eval.predictions.faults import Faults
-from spark_eval.predictions.layout import Layout, ScoreColumn, Unit
+from spark_eval.predictions.layout import Cohort, Layout, ScoreColumn
 
 OTHER_LENGTH = "scores long (the values are lengths)"
 UNDECLARED_SCORE = "scored for an undeclared class"
@@ -19,9 +19,9 @@ _ROUNDING = 0.02
 
 
 def read_scores(
-    columns: dict[str, pa.Array], layout: Layout, faults: Faults, units: Coded, unit_names: list[Unit]
+    columns: dict[str, pa.Array], layout: Layout, faults: Faults, cohorts: Coded, cohort_names: list[Cohort]
 ) -> Array:
-    rows = len(units.codes)
+    rows = len(cohorts.codes)
     parts = []
     for at, score in enumerate(layout.scores):
         values, subject = columns[f"score_{at}"], f"score column {score.name!r}"
@@ -32,7 +32,7 @@ def read_scores(
         lists = Segments(pc.list_value_length(values).fill_null(0).to_numpy())
         numbers = faults.finite_numbers(subject, values.flatten(), lists)
         if score.form == "map":
-            expected = _expected_slots(layout, unit_names)[:, units.codes]
+            expected = _expected_slots(layout, cohort_names)[:, cohorts.codes]
             parts.append(
                 _from_maps(numbers, lists, columns[f"score_{at}_keys"], expected, score, layout, faults)
             )
@@ -96,11 +96,13 @@ def _scatter(numbers: Array, lists: Segments, slots: Array, width: int, missing:
     return matrix[:width]
 
 
-def _expected_slots(layout: Layout, units: list[Unit]) -> Array:
+def _expected_slots(layout: Layout, cohorts: list[Cohort]) -> Array:
     classes = layout.classes
-    if classes.by_unit is None:
-        return np.ones((layout.slots, len(units)), bool)
-    return np.array([[name in classes.by_unit.get(unit, ()) for unit in units] for name in classes.declared])
+    if classes.by_cohort is None:
+        return np.ones((layout.slots, len(cohorts)), bool)
+    return np.array(
+        [[name in classes.by_cohort.get(cohort, ()) for cohort in cohorts] for name in classes.declared]
+    )
 
 
 def _from_maps(

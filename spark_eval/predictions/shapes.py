@@ -15,7 +15,7 @@ from spark_eval.errors import SparkEvalError
 from spark_eval.options import Options
 from spark_eval.predictions.classes import too_many_classes
 from spark_eval.predictions.coding import as_text
-from spark_eval.predictions.layout import Unit
+from spark_eval.predictions.layout import Cohort
 from spark_eval.predictions.score_columns import ScoreSource
 from spark_eval.predictions.score_text import PROBED_ROWS
 from spark_eval.text.labels import LabelKeys, in_order, tidy_label
@@ -68,14 +68,14 @@ def require_one_shape(frame: DataFrame, scores: Sequence[ScoreSource], day: Colu
 
 def map_classes(
     frame: DataFrame, options: Options, score: ScoreSource, day: Column, model: Column
-) -> tuple[tuple[str, ...], dict[Unit, set[str]]]:
+) -> tuple[tuple[str, ...], dict[Cohort, set[str]]]:
     """Every key of the map, and those of each date and model. Declaring `classes` spares this scan."""
     keyed = frame.select(day.alias("date"), model.alias("model"), score.columns["_keys"].alias("keys"))
     pairs = keyed.select("date", "model", F.explode_outer("keys").alias("key")).distinct()
     most = options.max_classes + 1
     rows = pairs.groupBy("date", "model").agg(F.slice(F.collect_list("key"), 1, most)).collect()
     model_type = keyed.schema["model"].dataType
-    spellings: dict[Unit, set[str]] = {}
+    spellings: dict[Cohort, set[str]] = {}
     by_date: dict[date | None, set[frozenset[str]]] = defaultdict(set)
     for found, name, keys in rows:
         if name is not None:
@@ -91,8 +91,8 @@ def map_classes(
     every = sorted(set().union(*spellings.values()), reverse=True)
     loose = LabelKeys(also_declared=every)
     names = {loose(spelling): spelling for spelling in every}
-    by_unit = {unit: {names[loose(spelling)] for spelling in own} for unit, own in spellings.items()}
-    if len(names) > 2 and any(len(own) == 2 for own in by_unit.values()):
+    by_cohort = {cohort: {names[loose(spelling)] for spelling in own} for cohort, own in spellings.items()}
+    if len(names) > 2 and any(len(own) == 2 for own in by_cohort.values()):
         raise SparkEvalError(
             f"{subject} has two classes for some models, which is a binary problem, and more for others. "
             "Evaluate them apart, each with a `where` of its own."
@@ -102,4 +102,4 @@ def map_classes(
             f"{subject} has scores for one class only. Give a score for each class, or this class's score "
             "as a number. If it is always the predicted one of two, list both in `classes`."
         )
-    return tuple(in_order(names.values())), by_unit
+    return tuple(in_order(names.values())), by_cohort
