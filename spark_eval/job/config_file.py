@@ -11,6 +11,7 @@ from typing import Any
 
 from spark_eval.errors import Problems, SparkEvalError
 from spark_eval.job.config import Config
+from spark_eval.lake.locations import COMPRESSED
 from spark_eval.settings import load
 
 Sections = Mapping[str, Any]
@@ -104,7 +105,7 @@ def _input_stem(source: Sections) -> str:
     # A URL's credentials and query must not end up in the name.
     path = re.sub(r"^(\w+://)(?:[^?]*@)?([^?]*).*", r"\2", str(source["path"]))
     named = [part for part in PurePosixPath(path).parts if "*" not in part and re.search(r"\w", part)]
-    return PurePosixPath(re.sub(r"\.(gz|bz2|zst|lz4|snappy)$", "", named[-1])).stem if named else ""
+    return PurePosixPath(COMPRESSED.sub("", named[-1])).stem if named else ""
 
 
 def name_from(stem: str) -> str:

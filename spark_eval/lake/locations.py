@@ -1,10 +1,13 @@
 """Where rows come from and where tables go."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from spark_eval.settings import mapping, one_of, setting, text
+
+COMPRESSED = re.compile(r"\.(gz|bz2|deflate|zst|lz4|snappy)$")
 
 
 def _reader_options(value: Any) -> dict[str, str]:

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.lake.file_system import FileSystem, literal, path_of
+from spark_eval.lake.locations import COMPRESSED
 from spark_eval.lake.read.csv.layout import workbook
 from spark_eval.lake.read.listing import Listing
 from spark_eval.read_errors import MOUNT, shown
@@ -20,7 +21,6 @@ FILE_FORMATS = {
 }
 _WORKBOOKS = {"xlsx", "xlsm", "xlsb", "xls", "ods", "numbers", "zip"}
 _PYTHON_FILES = {"arrow", "feather", "pkl", "pickle", "npy", "npz", "h5"}
-_COMPRESSED = re.compile(r"\.(gz|bz2|deflate|zst|lz4|snappy)$")
 _MARKS = {b"PAR1": "parquet", b"ORC": "orc", b"Obj\x01": "avro", b"{": "json", b"[": "json"}
 # What marks the folder of a table. Its data files include deleted rows and old versions.
 _TABLE_LOGS = {"_delta_log": "delta", ".hoodie": "hudi", "metadata/[v0-9]*.metadata.json*": "iceberg"}
@@ -87,4 +87,4 @@ def format_of_files(listing: Listing) -> str:
 
 
 def _ending(file: str) -> str:
-    return PurePosixPath(_COMPRESSED.sub("", file.lower())).suffix.removeprefix(".")
+    return PurePosixPath(COMPRESSED.sub("", file.lower())).suffix.removeprefix(".")
