@@ -6,12 +6,17 @@ import sys
 import zipimport
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, partial
+from io import BytesIO
 from tempfile import SpooledTemporaryFile
+from types import FunctionType
 
 import numpy as np
 import pyarrow as pa
 from pyspark import cloudpickle
 from pyspark.sql import DataFrame
+
+from spark_eval.statistics.statistic import Statistic
 
 Work = Callable[[Iterator[pa.RecordBatch]], Iterable[pa.RecordBatch]]
 
@@ -20,8 +25,7 @@ _HELD_BYTES = 64 << 20
 
 
 def in_python(frame: DataFrame, work: Work, schema: str) -> DataFrame:
-    # Our code travels with each task, so workers need neither the package nor the same version of it.
-    cloudpickle.register_pickle_by_value(sys.modules["spark_eval"])  # type: ignore[no-untyped-call]
+    code, rest = _pickled(partial(read_before_writing, work))
 
     def task(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         # Before each task, Spark has Python reread an archive's index for every folder imported from it,
@@ -31,9 +35,35 @@ def in_python(frame: DataFrame, work: Work, schema: str) -> DataFrame:
                 del sys.path_importer_cache[path]
         # Once a block this large is freed, the allocator keeps smaller ones rather than fault them in anew.
         np.empty(31 << 20, np.uint8)
-        yield from read_before_writing(work, batches)
+        known = pickle.loads(code)
+
+        class Reader(pickle.Unpickler):
+            def persistent_load(self, at: int) -> object:
+                return known[at]
+
+        yield from Reader(BytesIO(rest)).load()(batches)
 
     return frame.mapInArrow(task, schema)
+
+
+def _pickled(work: object) -> tuple[bytes, bytes]:
+    """Our code, and the rest. It travels with each task, so workers need no copy of the package."""
+    code: dict[object, int] = {}
+
+    class Writer(cloudpickle.CloudPickler):
+        def persistent_id(self, own: object) -> int | None:
+            is_named = isinstance(own, type | FunctionType) and "<locals>" not in own.__qualname__
+            is_code = (is_named and own.__module__.startswith("spark_eval.")) or isinstance(own, Statistic)
+            return code.setdefault(own, len(code)) if is_code else None
+
+    cloudpickle.register_pickle_by_value(sys.modules["spark_eval"])  # type: ignore[no-untyped-call]
+    rest = BytesIO()
+    Writer(rest).dump(work)  # type: ignore[no-untyped-call]
+    return _pickled_code(tuple(code)), rest.getvalue()
+
+
+# Pickling code takes longer than a small stage runs.
+_pickled_code: Callable[[tuple[object, ...]], bytes] = lru_cache(maxsize=64)(cloudpickle.dumps)
 
 
 def read_before_writing(
