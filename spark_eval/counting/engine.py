@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from pyspark import StorageLevel
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 
@@ -36,8 +35,7 @@ def surveyed(
     canonical: DataFrame, layout: Layout, sizes: Sizes, *, stop_at_limit: bool
 ) -> Iterator[tuple[DataFrame, Census]]:
     work = partial(survey, layout=layout, sizes=sizes, stop_at_limit=stop_at_limit)
-    chunks = first_stage(_in_few_tasks(canonical), work)
-    chunks = cached(chunks, StorageLevel.DISK_ONLY)  # so that it evicts nothing of the user's
+    chunks = cached(first_stage(_in_few_tasks(canonical), work))
     try:
         with narrow_rows(canonical.sparkSession):
             census = take_census(chunks, layout.options, sizes)
@@ -56,7 +54,7 @@ def count(chunks: DataFrame, plan: Plan) -> Counted:
         if plan.is_small:
             messages = list(collect(frame))
         else:
-            frame = cached(deliver(frame, plan.building_tasks), StorageLevel.MEMORY_AND_DISK_DESER)
+            frame = cached(deliver(frame, plan.building_tasks))
             messages = list(collect(only(frame, Kind.FINGERPRINTS)))
         marks = [mark for message in messages if message.kind == Kind.FINGERPRINTS for mark in message.body]
         if sorted(marks) != sorted(plan.fingerprints):
