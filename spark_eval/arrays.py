@@ -70,16 +70,16 @@ def sort_order(values: Array) -> Array:
 
 
 def bin_of(values: Array, edges: Array) -> Array:
-    """`np.searchsorted(edges, values, "right")`, through a table for all values but those near an edge."""
+    """`np.searchsorted(edges, values, "right")`, mostly through a table of their leading bits."""
     if not len(edges):
-        return np.zeros(len(values), np.uint8)
+        return np.zeros(len(values), int)
     low, high = np.minimum(values.min(), edges[:1]), np.maximum(values.max(), edges[-1:])
-    own = _leading_bits(edges, 16, low, high)
-    table = narrow(np.searchsorted(own, np.arange(1 << 16, dtype=np.uint64)), len(edges) + 2)
-    table[own] = unsure = len(edges) + 1
-    bins = table.take(_leading_bits(values, 16, low, high).view(np.int64))
-    near = np.flatnonzero(bins == unsure)
-    bins[near] = edges.searchsorted(values.take(near), "right")
+    edges_below = np.searchsorted(_leading_bits(edges, 16, low, high), np.arange(1 << 16, dtype=np.uint64))
+    bins = edges_below.take(_leading_bits(values, 16, low, high).view(np.int64))
+    padded = np.append(edges, np.nan)  # which nothing reaches
+    bins += values >= padded.take(bins)
+    crowded = np.flatnonzero(values >= padded.take(bins))
+    bins[crowded] = edges.searchsorted(values.take(crowded), "right")
     return bins
 
 

@@ -103,7 +103,7 @@ def make_plan(
         dealt_scores=dealt_scores,
         dealing_tasks=2 + max(rankings, 1) * all_rows * len(own_keys) // dealt_scores,
         ranking_tasks=[
-            min(_tasks(own or index.blocks, 8, census), 2 + work // 200_000)
+            min(_tasks(min(own, 1 + work // size) or index.blocks, 8, census), 2 + work // 200_000)
             for own in ranges[: 1 + bool(ranges[1])]
         ],
         building_tasks=_tasks(index.blocks if is_bounded else max(index.blocks, sum(ranges)), 8, census),

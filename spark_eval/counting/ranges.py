@@ -43,19 +43,19 @@ class Sorting:
 
     def range_of(self, rankings: Array, keys: Array) -> tuple[Array, list[range]]:
         """For each row; and the parts of each ranking among them that is cut."""
-        order, present, segments = grouped(rankings)
-        found = np.searchsorted(self.first_ranking, present, "right") - 1
-        ranges = segments.repeat(narrow(found, 2 * len(self.is_part)))
-        cut = []
-        for at in np.flatnonzero(self.is_part[found]).tolist():
-            parts, rows = self.parts_of(present[at]), slice(segments.starts[at], segments.ends[at])
-            own = keys if isinstance(order, slice) else keys.take(order[rows])
-            own = own[rows] if isinstance(order, slice) else own
-            ranges[rows] = bin_of(own, self.first_key[parts.start + 1 : parts.stop])
-            ranges[rows] += parts.start
-            cut.append(parts)
-        if not isinstance(order, slice):
-            ranges[order] = ranges.copy()
+        low, high = int(rankings.min()), int(rankings.max())
+        found = np.searchsorted(self.first_ranking, np.arange(low, high + 1), "right") - 1
+        found = narrow(found, 2 * len(self.is_part))
+        ranges, cut = found.take(rankings - low) if low < high else found.repeat(len(keys)), []
+        if self.is_part[found].any():
+            order, present, segments = grouped(rankings)
+            for ranking, stretch in zip(present.tolist(), segments, strict=True):
+                if parts := self.parts_of(ranking):
+                    rows = stretch if isinstance(order, slice) else order[stretch]
+                    ranges[rows] = parts.start + bin_of(
+                        keys[rows], self.first_key[parts.start + 1 : parts.stop]
+                    )
+                    cut.append(parts)
         return ranges, cut
 
     def curves(self, index: Index, at: int, places: Array) -> Array:
@@ -81,9 +81,11 @@ def cut(rows: Array, curves: Array, size: int, sample_of: Callable[[int], Array]
 
 
 def _cuts(sample: Array, parts: float) -> tuple[list[float], set[float]]:
-    """The first key of each part but the first, and which of them are ties too large to share a part."""
+    """The first key of each part but the first, and which of them are ties with a part of their own."""
     keys, counts = np.unique(sample, return_counts=True)
-    is_tie = (counts * parts >= len(sample) / 4) & (counts > 1)
+    # A tie needs no rows shipped. That pays from a 16th of a part on, unless it would make too many parts.
+    least = np.clip(parts / 512, 1 / 16, 1 / 4)
+    is_tie = (counts * parts >= least * len(sample)) & (counts > 1)
     rest = np.repeat(keys[~is_tie], counts[~is_tie])
     shares = int(np.ceil(parts * len(rest) / max(len(sample), 1)))
     quantiles, ties = rest[np.arange(1, shares) * len(rest) // max(shares, 1)], keys[is_tie]
