@@ -97,22 +97,28 @@ def in_duckdb(path: str) -> Aucs:
         db.execute("SET enable_progress_bar = false")
         db.execute(f"""
             CREATE TEMP TABLE labelled AS
-            SELECT s, challenger, region, plan, coalesce(left_on - day BETWEEN 1 AND {HORIZON}, false)::int y
+            SELECT s, challenger, region, plan, true everyone,
+                coalesce(left_on - day BETWEEN 1 AND {HORIZON}, false)::int y
             FROM read_parquet('{path}/scores/*/*.parquet') LEFT JOIN read_parquet('{path}/events/*.parquet')
             USING (id)""")
         for key in SLICINGS:
-            columns, partition = "".join(f"{name}, " for name in key), "PARTITION BY " * bool(key)
+            group = ", ".join(key) or "everyone"
             for model in MODELS:
+                # By ranks, which takes less than half as long as running sums over the distinct scores.
                 query = f"""
-                    WITH steps AS (
-                        SELECT {columns} {model} score, sum(y)::double pos, sum(1 - y)::double neg
-                        FROM labelled GROUP BY ALL),
-                    curve AS (
-                        SELECT *, sum(pos) OVER falling tp, sum(neg) OVER falling fp FROM steps
-                        WINDOW falling AS (
-                            {partition} {", ".join(key)} ORDER BY score DESC ROWS UNBOUNDED PRECEDING))
-                    SELECT {columns} sum(neg * (tp - pos / 2)) / sum(pos) / sum(neg),
-                        sum(pos * tp / (tp + fp)) / sum(pos)
-                    FROM curve GROUP BY ALL"""
-                found |= {(model, (*key, *values)): auc for *values, auc, _ in db.execute(query).fetchall()}
+                    WITH ranked AS (
+                        SELECT {group}, {model}, y, rank() OVER falling top, cume_dist() OVER falling share
+                        FROM labelled WINDOW falling AS ({_partition(key)} ORDER BY {model} DESC)),
+                    positives AS (
+                        SELECT *, count(*) OVER ({_partition(key)} ORDER BY {model} DESC) tp
+                        FROM ranked WHERE y = 1),
+                    sizes AS (SELECT {group}, count(*) n, sum(y) p FROM labelled GROUP BY ALL)
+                    SELECT {group}, 1 - (sum(top + round(share * n)) - p * (p + 1)) / 2 / p / (n - p),
+                        avg(tp / round(share * n))
+                    FROM positives JOIN sizes USING ({group}) GROUP BY {group}, n, p"""
+                found |= {(model, (*key, *row[: len(key)])): row[-2] for row in db.execute(query).fetchall()}
     return found
+
+
+def _partition(key: tuple[str, ...]) -> str:
+    return f"PARTITION BY {', '.join(key)}" if key else ""
