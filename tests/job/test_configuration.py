@@ -67,6 +67,7 @@ def test_every_mistake_is_reported_at_once(without_spark, tmp_path):
         ({"output": {"path": "out", "format": "iceberg"}}, "set `database`"),
         ({"schedule": {"max_lag_days": 2}}, "needs a `date` column"),
         ({"checks": [{"metric": "f1", "min": 0.9, "max": 0.1}]}, "can never pass"),
+        ({"checks": [{"metric": "partial_auc", "min": 0.6}]}, "needs `max_fpr`"),
         ({"checks": [{"metric": "prevalence", "max_drop": 0.1}]}, "neither direction is worse"),
         ({"checks": [{"metric": "f1", "min": 0, "slice_key": "regoin"}]}, "Did you mean 'region'?"),
         ({"checks": [{"metric": "f1", "min": 0, "model": "p_churm"}]}, "Did you mean 'p_churn'?"),
