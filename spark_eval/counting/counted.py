@@ -1,6 +1,5 @@
 """Stage 4: merge the parts of each block, and build a table from them. A small result is on the driver."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
@@ -59,8 +58,12 @@ class Counted:
 
 
 def _blocks(messages: Iterable[Message], plan: Plan, statistics: Sequence[AnyStatistic]) -> Iterator[Block]:
-    for address, arrived in groupby(messages, attrgetter("address")):
-        by_kind = defaultdict(list)
-        for message in arrived:
-            by_kind[message.kind].append(message.body)
-        yield Block(plan.index, address, {own: by_kind[plan.kind_of(own)] for own in statistics})
+    # Past the last block are the parts that are not bounded, and each is a block of its own.
+    for (address, _), arrived in groupby(
+        messages, lambda m: (m.address, m.address >= plan.index.blocks and m.serial)
+    ):
+        block = Block(plan.index, address, statistics)
+        for kind, parts in groupby(arrived, attrgetter("kind")):
+            if statistic := plan.statistic_of(kind):
+                block.add(statistic, (part.body for part in parts))
+        yield block

@@ -16,23 +16,28 @@ INPUT_CHANGED = "The input changed while it was being evaluated"
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _Numbered:
     scores: Array  # by model, ranked class and row
     classes: Columns  # "label" and "prediction"
     numbers: Columns
     whole_table: Array  # the number of that slice
     slices: list[Array]  # for each key, counted from there
 
+    @property
+    def bytes(self) -> int:
+        columns = self.scores, self.whole_table, *self.classes.values(), *self.numbers.values(), *self.slices
+        return sum(column.nbytes for column in columns)
+
 
 def deal_chunks(messages: Iterable[Message], plan: Plan) -> Iterator[Message]:
-    waiting: list[_Rows] = []
+    waiting: list[_Numbered] = []
     held, surveyed = 0, set(plan.fingerprints)
     marks: list[int] = []
     for message in messages:
         if message.kind == Kind.CHUNK:
             waiting.append(_numbered(message.body, plan))
-            held += waiting[-1].scores.size + len(waiting[-1].whole_table) * len(waiting[-1].slices)
-            if held >= plan.dealt_scores:
+            held += waiting[-1].bytes
+            if held >= 8 * plan.dealt_scores:
                 yield from _deal(waiting, plan)
                 held = 0
         else:
@@ -48,7 +53,7 @@ def deal_chunks(messages: Iterable[Message], plan: Plan) -> Iterator[Message]:
     yield from (Message(block, Kind.BLOCK, None) for block in np.flatnonzero(labelled == 0).tolist())
 
 
-def _numbered(chunk: Chunk, plan: Plan) -> _Rows:
+def _numbered(chunk: Chunk, plan: Plan) -> _Numbered:
     """Less the rows of refused dates."""
     index, (codes, cohorts) = plan.index, chunk["slices"][0]
     firsts = np.array([plan.slice_of.get(name, -1) for name in cohorts])
@@ -59,7 +64,7 @@ def _numbered(chunk: Chunk, plan: Plan) -> _Rows:
         return own.take(codes[kept]) if len(own) > 1 else own.repeat(len(codes[kept]))
 
     first_of = {cohort: first for (cohort, _), first in zip(cohorts, firsts.tolist(), strict=True)}
-    return _Rows(
+    return _Numbered(
         chunk["scores"].reshape(index.models, index.ranked_classes, len(codes))[..., kept],
         {
             role: decoded(own, [plan.class_of.get(cohort, {}).get(key, 0) for cohort, key in keys])
@@ -74,7 +79,7 @@ def _numbered(chunk: Chunk, plan: Plan) -> _Rows:
     )
 
 
-def _together(chunks: list[_Rows]) -> _Rows:
+def _together(chunks: list[_Numbered]) -> _Numbered:
     """Empties `chunks`, so that their memory is free while the rows are dealt."""
     scores, classes, numbers, whole_table, slices = zip(
         *(vars(rows).values() for rows in chunks), strict=True
@@ -82,14 +87,14 @@ def _together(chunks: list[_Rows]) -> _Rows:
     rows = chunks.pop()
     if chunks:
         own = [np.concatenate(codes) for codes in zip(*slices, strict=True)]
-        rows = _Rows(
+        rows = _Numbered(
             np.concatenate(scores, -1), stack(classes), stack(numbers), np.concatenate(whole_table), own
         )
     chunks.clear()
     return rows
 
 
-def _deal(chunks: list[_Rows], plan: Plan) -> Iterator[Message]:
+def _deal(chunks: list[_Numbered], plan: Plan) -> Iterator[Message]:
     index, rows = plan.index, _together(chunks)
     label, weight, classes = rows.classes["label"], rows.numbers.get("weight"), index.ranked_classes
     if not len(label):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,9 +35,21 @@ class Entries:
         )
 
 
+class Packed(NamedTuple):
+    """Entries in a message, the positives first."""
+
+    keys: Array
+    positives: int
+    ranking: Array | None  # if the range has several
+    weight: Array | None
+    money: Columns  # of the rows that can have the outcome
+    slices: list[Array]
+    paired: list[Array]
+
+
 def deal(entries: Entries, sorting: Sorting, first_ranking: int = 0) -> Iterator[Message]:
     """Send each range its rows. A part of a ranking also gets their sums, so that no range needs another."""
-    rankings = entries.ranking + np.int64(first_ranking) if first_ranking else entries.ranking
+    rankings = entries.ranking.astype(np.int64) + first_ranking if first_ranking else entries.ranking
     ranges, cut = sorting.range_of(rankings, entries.keys)
     ranges *= 2
     ranges += ~entries.is_positive
@@ -59,8 +71,8 @@ def deal(entries: Entries, sorting: Sorting, first_ranking: int = 0) -> Iterator
         # Its sums say all that there is to know of a tie, but for what its rows are under another model.
         if len(rows) and (entries.paired or not sorting.is_tie[at]):
             paired = [column.take(rows) for column in entries.paired]
-            packed = entries.keys.take(rows), len(pos), ranking, weight, money, slices, paired
-            yield Message(sorting.first_address + at, Kind.ROWS, packed)
+            packed = Packed(entries.keys.take(rows), len(pos), ranking, weight, money, slices, paired)
+            yield Message(sorting.first_address + at, Kind.ROWS, tuple(packed))
     for parts in cut:
         own = inside[parts[0]].map(lambda *sums: np.stack(sums), *(inside[at] for at in parts[1:]))
         for at, sums in zip(parts, zip(*own.map(_around).columns.values(), strict=True), strict=True):
@@ -98,7 +110,7 @@ def _around(inside: Array) -> Array:
     return around
 
 
-def unpack(packed: Sequence[tuple[Any, ...]]) -> Entries:
+def unpack(packed: Sequence[Packed]) -> Entries:
     keys, positives, rankings, weights, monies, slices, paired = zip(*packed, strict=True)
     sides = np.array([(pos, len(own) - pos) for pos, own in zip(positives, keys, strict=True)]).ravel()
     is_positive = np.repeat(np.tile([True, False], len(packed)), sides)

@@ -84,7 +84,15 @@ def _batch(messages: list[tuple[int, int, int, bytes]]) -> pa.RecordBatch:
 
 def assemble(rows: Iterable[tuple[Any, ...]]) -> Iterator[Message]:
     """Messages from their parts, in order."""
-    for (address, kind, serial), parts in groupby(rows, itemgetter(0, 1, 2)):
+    begun = 0
+
+    def message_of(row: tuple[Any, ...]) -> tuple[Any, ...]:
+        # Partitions that Spark computes again in one task number their messages alike.
+        nonlocal begun
+        begun += row[3] == 0
+        return *row[:3], begun
+
+    for (address, kind, serial, _), parts in groupby(rows, message_of):
         yield Message(address, kind, pickle.loads(b"".join(part[-1] for part in parts)), serial)
 
 
@@ -102,6 +110,7 @@ def receive(batches: Iterable[pa.RecordBatch]) -> Iterator[Message]:
                     int(address[start]),
                     int(kind[start]),
                     int(serial[start]),
+                    int(part[start]),
                     content[offsets[start] : offsets[end]],
                 )
 

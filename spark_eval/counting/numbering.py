@@ -20,6 +20,8 @@ Thresholds = Mapping[tuple[date | None, str], Sequence[float]]
 DEFAULT_THRESHOLD = 0.5
 # Result rows that a curve has whatever its size, and for each threshold.
 _CURVE_ROWS, _THRESHOLD_ROWS = 260, 22
+# What a curve's statistics from one range weigh, in result rows.
+PART_ROWS = 60
 
 
 class Numbering:
@@ -31,6 +33,7 @@ class Numbering:
         accepted: dict[Cohort, CohortClasses],
         layout: Layout,
         regrouped: tuple[int, ...],
+        range_size: int,
     ) -> None:
         self.census, self.accepted, self.layout, self.regrouped = census, accepted, layout, regrouped
         self.slices = [
@@ -53,6 +56,10 @@ class Numbering:
         fixed = rankings * (_CURVE_ROWS + _THRESHOLD_ROWS * len(layout.options.thresholds or ()))
         fixed += models * (matrix + 20 * self._classes)
         points = rankings * (np.minimum(self.rows, budget) if budget else self.rows)
+        # Each range of a ranking sends the block a part of each curve, and all its points if they are few.
+        whole = np.array([census.cohorts[cohort].rows["rows_evaluated"] for cohort, _ in self.slices])
+        parts = np.where(np.isin(self.keys, regrouped), whole, self.rows) // range_size
+        fixed += rankings * (parts * PART_ROWS + np.where(self.rows < 2 * parts * budget, self.rows // 3, 0))
         self.result_rows = int((fixed + points).sum())
         # Unthinned points never meet in a block: they stay with their range.
         self._rows_per_slice = int(np.mean(fixed + (points if budget else 0)))
@@ -75,13 +82,11 @@ class Numbering:
             )
 
         binary, is_probability = np.array([own.binary for own in accepted.values()]), without("outside")
-        configured = layout.options.thresholds
-        operating = [
-            sorted(
-                set(thresholds.get(model, [DEFAULT_THRESHOLD] * fits if configured is None else configured))
-            )
-            for model, fits in zip(models, (binary[:, None] & is_probability).ravel().tolist(), strict=True)
-        ]
+        operating = []
+        for model, takes_default in zip(models, (binary[:, None] & is_probability).flat, strict=True):
+            given = thresholds.get(model, layout.options.thresholds)
+            default = [DEFAULT_THRESHOLD] if takes_default else []
+            operating.append(default if given is None else sorted(set(given)))
         most = max(map(len, operating))
         padded = np.array([own + [np.nan] * (most - len(own)) for own in operating], float)
         return Index(

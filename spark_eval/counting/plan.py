@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
 from spark_eval.arrays import Array, grouped, narrow, take
 from spark_eval.counting.messages import Kind, Message
-from spark_eval.counting.numbering import Numbering, Thresholds
+from spark_eval.counting.numbering import PART_ROWS, Numbering, Thresholds
 from spark_eval.counting.ranges import CURVE_SCORES, Sorting, cut
 from spark_eval.counting.sizes import Sizes
 from spark_eval.predictions.census import Census, Slice
@@ -77,19 +78,26 @@ def make_plan(
     # Messages grow with deals times ranges, so at a great size both hold more.
     size = sizes.range_scores * min(1 + rankings * all_rows // (512 * sizes.range_scores), 4)
     regrouped = _regrouped_keys(census, accepted, layout, size, sizes)
-    numbering = Numbering(census, accepted, layout, regrouped)
+    numbering = Numbering(census, accepted, layout, regrouped, size)
     index = numbering.index(thresholds, sizes)
 
     sortings: list[Sorting] = []
     first_ranking = np.zeros(index.slices, int)
     own_keys = [key for key in range(len(layout.slice_keys)) if key not in regrouped]
-    for model, key in ((m, k) for m in range(index.models * bool(rankings)) for k in own_keys):
+    for model, key in product(range(index.models), own_keys) if rankings else ():
         sortings.append(_sorting(numbering, model, key, size, sortings[-1].addresses.stop if sortings else 0))
         first_ranking[sortings[-1].slices] = np.arange(len(sortings[-1].slices)) * index.ranked_classes
 
     ranges = [sum(len(s.addresses) for s in sortings if bool(s.model) == later) for later in (False, True)]
     work = max(rankings, 1) * int((index.rows + CURVE_SCORES * bool(rankings)).sum())
     dealt_scores = sizes.chunk_scores * min(1 + ranges[0] // 100, 8)
+    ties = sum(int(own.is_tie.sum()) * own.width for own in sortings)
+    ranking_tasks = [
+        min(_tasks(min(own, 1 + work // size) or index.blocks, 8, census), 2 + work // 200_000)
+        for own in ranges
+    ]
+    if ties and ranges[1]:  # whose rows go to every second address
+        ranking_tasks = [tasks | 1 for tasks in ranking_tasks]
     is_bounded = all(statistic.is_bounded(index) for statistic in statistics)
     sources = {Steps: rankings, Pairs: rankings and index.models > 1, Predictions: index.has_predictions}
     return Plan(
@@ -102,12 +110,9 @@ def make_plan(
         first_ranking=narrow(first_ranking, int(first_ranking.max()) + 1),
         dealt_scores=dealt_scores,
         dealing_tasks=2 + max(rankings, 1) * all_rows * len(own_keys) // dealt_scores,
-        ranking_tasks=[
-            min(_tasks(min(own, 1 + work // size) or index.blocks, 8, census), 2 + work // 200_000)
-            for own in ranges[: 1 + bool(ranges[1])]
-        ],
+        ranking_tasks=ranking_tasks if ranges[1] else ranking_tasks[:1],
         building_tasks=_tasks(index.blocks if is_bounded else max(index.blocks, sum(ranges)), 8, census),
-        is_small=numbering.result_rows + CURVE_SCORES * sum(ranges) // 4 <= sizes.local_rows,
+        is_small=numbering.result_rows + PART_ROWS * ties <= sizes.local_rows,
     )
 
 
@@ -115,15 +120,16 @@ def _regrouped_keys(
     census: Census, accepted: dict[Cohort, CohortClasses], layout: Layout, size: int, sizes: Sizes
 ) -> tuple[int, ...]:
     """All but those with so many values that a part of the whole table would hold few rows of each."""
-    too_many = set()
-    for cohort in accepted:
-        own = census.cohorts[cohort]
-        if (parts := own.rows["rows_evaluated"] / size) > 1:
-            values = Counter(key for key, _ in own.slice_rows)
-            too_many |= {
-                key for key in values if values[key] > min(sizes.regrouped_slices, _MOST_SUMS / parts)
-            }
-    return tuple(key for key in range(1, len(layout.slice_keys)) if key not in too_many)
+    values: Counter[int] = Counter()
+    parts = 0
+    for own in (census.cohorts[cohort] for cohort in accepted):
+        if own.rows["rows_evaluated"] > size:
+            values |= Counter(key for key, _ in own.slice_rows)
+            parts += layout.ranked_classes * own.rows["rows_evaluated"] // size
+    keys = sorted(range(1, len(layout.slice_keys)), key=values.__getitem__)
+    sums = parts * np.cumsum([values[key] for key in keys])
+    fitting = (key for key, own in zip(keys, sums, strict=True) if own <= _MOST_SUMS)
+    return tuple(key for key in fitting if values[key] <= sizes.regrouped_slices)
 
 
 def _sorting(numbering: Numbering, model: int, key: int, size: int, first_address: int) -> Sorting:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from spark_eval.arrays import TOLERANCE, Array, Segments, grouped, narrow, ratio, sort_order, take
-from spark_eval.counting.entries import Entries, deal, unpack
+from spark_eval.counting.entries import Entries, Packed, deal, unpack
 from spark_eval.counting.messages import Kind, Message
 from spark_eval.counting.plan import Plan
 from spark_eval.statistics.steps import Pairs, Steps
@@ -49,7 +49,7 @@ class _Range:
                     yield from self._parts(self._tie(places))
             else:
                 # A tie's rows stream past its sums, so memory stays bounded however many there are.
-                for batch in _batches(bodies, self.plan.dealt_scores if self.is_tie else np.inf):
+                for batch in _unpacked(bodies, self.plan.dealt_scores if self.is_tie else np.inf):
                     yield from self._regroup(batch if self.is_tie else batch.at(sort_order(batch.keys)))
 
     def _regroup(self, rows: Entries) -> Iterator[Message]:
@@ -115,11 +115,11 @@ class _Range:
         return Steps(self.index, curves, segments, keys, sums, above, below)
 
 
-def _batches(packed: Iterable[tuple[Any, ...]], size: float) -> Iterator[Entries]:
+def _unpacked(packed: Iterable[tuple[Any, ...]], size: float) -> Iterator[Entries]:
     waiting, held = [], 0
     for rows in packed:
-        waiting.append(rows)
-        held += len(rows[0])
+        waiting.append(Packed(*rows))
+        held += len(waiting[-1].keys)
         if held >= size:
             yield unpack(waiting)
             waiting, held = [], 0

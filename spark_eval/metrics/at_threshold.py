@@ -95,8 +95,9 @@ AT_THRESHOLD = {
         compute=lambda c: (c.tpr + ratio(c.tn, c.tn + c.fp)) / 2,
         whole_matrix=lambda c: ratio(np.nansum(c.tpr, axis=1), (~np.isnan(c.tpr)).sum(axis=1)),
     ),
-    "precision": _share(
-        ("tp",), ("tp", "fp"), "Share of flagged rows that are positive", "higher", "nothing flagged"
+    "precision": replace(
+        _share(("tp",), ("tp", "fp"), "Share of flagged rows that are positive", "higher", "nothing flagged"),
+        undefined_is_0=True,  # as in scikit-learn
     ),
     "recall": _share(("tp",), ("tp", "fn"), "Share of positives that were flagged", "higher", _NO_POSITIVES),
     "specificity": _share(("tn",), ("tn", "fp"), "Share of negatives left alone", "higher", _NO_NEGATIVES),

@@ -26,6 +26,7 @@ class Metric:
     needs: tuple[str, ...] = ()  # options
     statistics: tuple[AnyStatistic, ...] = ()  # of the scores, beyond the counts that every run has
     averages: tuple[str, ...] = ()  # over the classes
+    undefined_is_0: bool = False  # in the means, for a class that occurs
 
     def missing(self, options: Options) -> list[str]:
         """The options that must be set for this metric."""

@@ -74,7 +74,7 @@ class _Rows:
     def _means(self, name: str, applies: Array, values: Array, threshold: Any) -> None:
         if "macro" not in METRICS[name].averages or not self.multiclass.any():
             return
-        if name == "precision":  # a class that is never predicted counts as 0, as in scikit-learn
+        if METRICS[name].undefined_is_0:
             values = np.where(np.isnan(values) & (self.support > 0), 0.0, values)
         defined = self.block.reported & ~np.isnan(values)
         for average, weights in (("macro", defined), ("weighted", defined * self.support)):

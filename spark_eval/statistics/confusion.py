@@ -1,6 +1,6 @@
 """Sparse confusion matrices: an `entry` numbers a group, an actual class and a predicted class."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import reduce
 
 import numpy as np
@@ -73,11 +73,11 @@ class _Confusion(Statistic[Predictions, Matrices]):
         return entries | {"curve": entries["entry"] // classes**2 * rows.index.curves_per_group}
 
     def add(self, first: Columns, second: Columns) -> Columns:
-        return _add_up({name: np.r_[first[name], second[name]] for name in first if name != "curve"})
+        return _add_up({name: np.r_[first[name], second[name]] for name in second if name != "curve"})
 
-    def merge(self, parts: Sequence[Columns], block: Block) -> Matrices:
+    def merge(self, parts: Iterable[Columns], block: Block) -> Matrices:
         sums = dict.fromkeys(["weight", "square", *block.options.money_expressions], np.empty(0))
-        return Matrices(reduce(self.add, parts) if parts else {"entry": np.empty(0, int)} | sums, block)
+        return Matrices(reduce(self.add, parts, {"entry": np.empty(0, int)} | sums), block)
 
 
 confusion = _Confusion()

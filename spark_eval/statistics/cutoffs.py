@@ -17,7 +17,7 @@ from spark_eval.statistics.sums import Counts, Sums
 
 def counted_thresholds(index: Index, groups: Array) -> Array:
     """For each group the grid and its operating thresholds, falling. Some may stand twice."""
-    own = np.nan_to_num(index.of_groups(index.thresholds, groups))
+    own = np.nan_to_num(index.of_groups(index.thresholds, groups), posinf=np.inf, neginf=-np.inf)
     return np.sort(np.hstack([np.broadcast_to(GRID, (len(groups), len(GRID))), own]))[:, ::-1]
 
 
@@ -101,5 +101,6 @@ def best_gain(steps: Steps) -> Best:
     at = steps.corners
     if isinstance(value.fp, str) or isinstance(value.tn, str) or value.fp > value.tn:
         at = steps.with_ends((steps.sums.pos > 0) | (steps.sums.gain(value)[0] > 0))
-    gains, sizes = map(at.segments.running_sum, at.covered.gain(value), steps.above.gain(value))
-    return Best.of(np.where(at.sums.gain(value)[0] > 0, gains, np.nan), sizes, at.scores, at.segments)
+    (gain, size), own, above = at.covered.gain(value), at.sums.gain(value)[0], steps.above.gain(value)
+    gains, sizes = map(at.segments.running_sum, (gain, size + np.abs(own)), above)
+    return Best.of(np.where(own > 0, gains, np.nan), sizes, at.scores, at.segments)

@@ -1,15 +1,17 @@
 """Which points of a curve are stored. Thinning only drops points, and does not depend on the ranges."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from spark_eval.arrays import REACHED, Array, Columns, Segments, narrow, stack, take
+from spark_eval.arrays import REACHED, Array, Columns, Segments, grouped, narrow, stack, take
 from spark_eval.statistics.index import Index
 from spark_eval.statistics.statistic import Block, Statistic
 from spark_eval.statistics.steps import Selection, Steps
 from spark_eval.statistics.sums import OUTCOMES
+
+_FIGURES = ("threshold", *OUTCOMES)
 
 
 class _Points(Statistic[Steps, Columns]):
@@ -47,21 +49,24 @@ class _Points(Statistic[Steps, Columns]):
             for name, own_column in points.items()
         }
 
-    def merge(self, parts: Sequence[Columns], block: Block) -> Columns:
-        if not parts:
-            return {"curve": np.empty(0, int)} | dict.fromkeys(("threshold", *OUTCOMES), np.empty(0))
-        points, budget = stack(parts), block.options.max_roc_points
-        curves = points["curve"].astype(np.int64)
-        kept: Any = slice(None)
-        if budget:
-            own = curves - block.first_curve
-            is_short = np.bincount(own, points["stands_for"]) <= budget
-            kept = np.flatnonzero(points["picked"] | is_short[own])
-            kept = kept[np.argsort(narrow(own[kept], block.curves), kind="stable")]
-        figures = take({name: points[name] for name in ("threshold", *OUTCOMES)}, kept)
-        return {"curve": curves[kept]} | {
-            name: own.astype(float, copy=False) for name, own in figures.items()
-        }
+    def merge(self, parts: Iterable[Columns], block: Block) -> Columns:
+        budget, scores = block.options.max_roc_points, np.zeros(block.curves)
+
+        def thinned(points: Columns) -> Columns:
+            """A curve that has passed the budget keeps only its picks."""
+            is_kept = points["picked"] | (scores[points["curve"] - block.first_curve] <= budget)
+            return points if is_kept.all() else take(points, is_kept)
+
+        kept = [
+            {"curve": np.empty(0, int), "picked": np.empty(0, bool)} | dict.fromkeys(_FIGURES, np.empty(0))
+        ]
+        for part in parts:
+            part["curve"] = part["curve"].astype(np.int64)
+            if budget:
+                scores += np.bincount(part["curve"] - block.first_curve, part["stands_for"], block.curves)
+            kept.append(thinned(part) if budget else part)
+        points = thinned(stack(kept)) if budget else stack(kept)
+        return take(points, grouped(points["curve"])[0]) if len(points["curve"]) else points
 
 
 curve_points = _Points()

@@ -1,6 +1,6 @@
 """Statistics of the order of the scores."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -21,8 +21,8 @@ def concordant_pairs(steps: Steps) -> Total:
 def area_to_max_fpr(steps: Steps) -> Total:
     """Under the curve of TP against FP. Before each corner it is level, and across a tie it slopes."""
     at = steps.corners
-    room = at.segments.spread(steps.negatives * (steps.options.max_fpr or 1)) - at.counts.fp
-    level, sloping = (np.clip(room + neg, 0, neg) for neg in (at.covered.neg, at.sums.neg))
+    limit = at.segments.spread(steps.negatives * (steps.options.max_fpr or 1))
+    level, sloping = (np.clip(limit - (at.counts.fp - neg), 0, neg) for neg in (at.covered.neg, at.sums.neg))
     rise = at.sums.pos * np.nan_to_num(ratio(sloping, at.sums.neg))
     return Total(at.segments.sum((at.counts.tp - at.sums.pos) * level + rise * sloping / 2))
 
@@ -80,7 +80,7 @@ class _ConvexHull(Statistic[Steps, Columns]):
         at = source.corners
         return _upper_hull({"curve": at.segments.repeat(at.curves), "tp": at.counts.tp, "fp": at.counts.fp})
 
-    def merge(self, parts: Sequence[Columns], block: Block) -> Columns:
+    def merge(self, parts: Iterable[Columns], block: Block) -> Columns:
         origins: Array = np.zeros(block.curves)
         points = stack(
             [{"curve": np.arange(block.curves) + block.first_curve, "tp": origins, "fp": origins}, *parts]

@@ -1,7 +1,7 @@
 """What the engine knows of a statistic, and the block in which its parts meet."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -26,7 +26,7 @@ class Statistic(ABC, Generic[Source, Merged]):
         """A part: columns to ship, with the `curve` of each row."""
 
     @abstractmethod
-    def merge(self, parts: Sequence[Columns], block: "Block") -> Merged:
+    def merge(self, parts: Iterable[Columns], block: "Block") -> Merged:
         """The parts of one curve come in the order of their ranges, highest scores first."""
 
     def add(self, first: Columns, second: Columns) -> Columns:
@@ -51,7 +51,7 @@ class PerCurve(Statistic[Ranked, Held]):
     def reduce(self, source: Ranked) -> Columns:
         return self.state_of(source).columns | {"curve": source.curves}
 
-    def merge(self, parts: Sequence[Columns], block: "Block") -> Held:
+    def merge(self, parts: Iterable[Columns], block: "Block") -> Held:
         empty = self.state_of(self.source.empty(block.index))
         merged = empty.map(lambda none: np.full((block.curves, *none.shape[1:]), empty.OF_NO_ROWS))
         for part in parts:
@@ -73,8 +73,8 @@ def of_pairs(state_of: Callable[[Pairs], Held]) -> PerCurve[Pairs, Held]:
 class Block:
     """Consecutive slices, whose tables are built together. `block[statistic]` is that statistic, merged."""
 
-    def __init__(self, index: Index, number: int, parts: Mapping[AnyStatistic, Sequence[Columns]]) -> None:
-        self.index, self.options, self._parts = index, index.options, parts
+    def __init__(self, index: Index, number: int, statistics: Collection[AnyStatistic]) -> None:
+        self.index, self.options, self._statistics = index, index.options, statistics
         slices = number * index.block_slices, min((number + 1) * index.block_slices, index.slices)
         self.groups = np.arange(slices[0] * index.models, slices[1] * index.models)
         self.shape = len(self.groups), index.ranked_classes
@@ -87,8 +87,12 @@ class Block:
         self.reported = index.reported(self.groups[:, None], np.arange(index.classes))
         self._merged: dict[AnyStatistic, Any] = {}
 
+    def add(self, statistic: AnyStatistic, parts: Iterable[Columns]) -> None:
+        """All its parts, which are merged as they come."""
+        self._merged[statistic] = statistic.merge(parts, self)
+
     def __getitem__(self, statistic: Statistic[Any, Merged]) -> Merged:
-        if statistic not in self._merged:
-            self._merged[statistic] = statistic.merge(self._parts[statistic], self)
+        if statistic in self._statistics and statistic not in self._merged:  # no row has a label
+            self.add(statistic, ())
         merged: Merged = self._merged[statistic]
         return merged

@@ -10,6 +10,8 @@ from spark_eval.statistics.index import Index
 from spark_eval.statistics.lazy import lazy
 from spark_eval.statistics.sums import Counts, Sums
 
+_OF_NEGATIVES = ("neg", "neg_squared", "fp", "tn")
+
 
 def _no_sums(index: Index) -> Sums:
     none, options = np.empty(0), index.options
@@ -92,7 +94,7 @@ class Selection:
             neg[self.segments.starts] = self.sums.neg[self.segments.starts]
             return replace(self.sums, neg=neg)
         firsts = np.append(0, self.at + 1)[:-1]
-        own = {name: sums for name, sums in self._all.columns.items() if name.startswith(("neg", "fp", "tn"))}
+        own = {name: sums for name, sums in self._all.columns.items() if name in _OF_NEGATIVES}
         return replace(self.sums, **{name: np.add.reduceat(sums, firsts) for name, sums in own.items()})
 
 

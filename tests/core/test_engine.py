@@ -15,7 +15,7 @@ from spark_eval.evaluation import evaluate_dates
 from spark_eval.options import Options
 from spark_eval.settings import load
 from spark_eval.tables import RESULT_TABLES
-from tests.core.helpers import close, figure, metric_row, rows_of
+from tests.core.helpers import close, figure, frame, metric_row, rows_of, run
 
 
 def scored(spark, rows=4000, partitions=3, rate=0.2):
@@ -128,6 +128,30 @@ def test_a_period_pools_its_dates_and_a_key_may_recur_in_it(spark):
     assert found == close({month: sk.roc_auc_score(rows.y, rows.s) for month, rows in months})
     with pytest.raises(SparkEvalError, match="more than once: 1 of them"):
         evaluate_dates(df.union(df.where("k = 3 and d = '2027-03-09'")), options, period="month")
+
+
+def test_infinite_thresholds_flag_all_or_none(spark):
+    result = run(spark, [1, 0, 1, 0], [0.9, 0.8, 0.3, 0.1], thresholds=[-np.inf, np.inf])
+    assert [figure(result, "tp", threshold=threshold) for threshold in (-np.inf, np.inf)] == [2, 0]
+    assert [row.fp for row in result.threshold_counts.collect() if np.isinf(row.threshold)] == [2, 0]
+
+
+def test_money_that_cancels_is_no_profit(spark):
+    df = frame(spark, y=[0] * 4, s=[0.9, 0.8, 0.7, 0.6], m=[0.0, -0.1, -0.7, 0.8])
+    best = metric_row(evaluate(df, label="y", score="s", value={"fp": "m"}), "best_profit")
+    assert (best.value, best.threshold) == (0, np.inf)
+
+
+def test_a_perfect_ranking_has_a_partial_auc_of_1_however_narrow(spark):
+    result = run(spark, [1, 0, 0, 0], [0.9, 0.8, 0.3, 0.1], max_fpr=1e-9)
+    assert figure(result, "partial_auc") == close(1)
+
+
+def test_a_result_with_many_parts_stays_off_the_driver(spark, sizes):
+    sizes(range_scores=500, local_rows=20_000)
+    df, cached = scored(spark, 20_000).withColumn("g", F.col("id") % 10), cached_frames(spark)
+    with evaluate(df, label="y", score="s", slices="g", max_roc_points=10):
+        assert cached_frames(spark) == cached + 1
 
 
 def test_each_address_gets_a_task_of_its_own(spark):

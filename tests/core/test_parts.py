@@ -1,10 +1,13 @@
 """The engine's parts, without Spark."""
 
+import pickle
+
 import numpy as np
 import pyarrow as pa
 import pytest
 
 from spark_eval.arrays import Segments, bin_of, sort_order, sums_by_code
+from spark_eval.counting.messages import assemble
 from spark_eval.counting.tasks import read_before_writing
 from spark_eval.statistics.states import Best, Maximum, Moments, Total
 
@@ -56,6 +59,13 @@ def test_merged_states_equal_that_of_the_whole(state_of):
         merged = state(slice(cut)).merge(state(slice(cut, None)))
         for name, whole in state(slice(None)).columns.items():
             assert merged.columns[name] == pytest.approx(whole, abs=1e-12)
+
+
+def test_messages_that_are_numbered_alike_stay_apart():
+    assert [message.body for message in assemble((0, 1, 7, 0, pickle.dumps(own)) for own in "ab")] == [
+        "a",
+        "b",
+    ]
 
 
 @pytest.mark.parametrize("held_bytes", [1, 20_000, 10**9])

@@ -186,3 +186,16 @@ def test_a_result_shows_itself_and_leaves_the_settings_alone(spark, frame, tmp_p
     assert f"{sk.roc_auc_score(ROWS.churned, ROWS.p_churn):.3f}" in repr(result)
     assert "north" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert spark.sql("SET").collect() == settings
+
+
+def test_a_challenger_on_more_dates_than_a_byte_counts(spark):
+    """NumPy 1 and 2 widen small integers by different rules."""
+    columns = ["rand(1) < 0.3 y", "rand(2) s", "rand(3) t", "date_add(date'2026-01-01', int(id % 300)) d"]
+    df = spark.range(0, 600_000, 1, 2).selectExpr(*columns)
+    with evaluate(df, label="y", score=["s", "t"], date="d", max_roc_points=2) as result:
+        found = result.metrics.where(
+            "metric = 'roc_auc' and model = 't' and eval_date > '2026-10-20'"
+        ).collect()
+    days = collected(df.where("d > '2026-10-20'")).groupby("d")
+    expected = {day: sk.roc_auc_score(rows.y, rows.t) for day, rows in days}
+    assert {row.eval_date: row.value for row in found} == exactly(expected)
