@@ -17,17 +17,15 @@ from spark_eval.counting.counted import Counted
 from spark_eval.counting.engine import count
 from spark_eval.counting.numbering import Thresholds
 from spark_eval.counting.plan import make_plan
-from spark_eval.counting.repeats import MOST_HASHES, repeated_hashes
-from spark_eval.counting.sizes import SIZES, Sizes
+from spark_eval.counting.sizes import SIZES
 from spark_eval.errors import Problems, SparkEvalError, listed
 from spark_eval.metrics.recipes import statistics_for
 from spark_eval.monitoring.checks import run_checks
 from spark_eval.monitoring.settings import load_checks, misfits
 from spark_eval.options import Options
-from spark_eval.passes import Pass, read_passes
+from spark_eval.passes import read_passes
 from spark_eval.predictions.audit import Audit, Verdict, judge
-from spark_eval.predictions.canonical import canonical_columns
-from spark_eval.predictions.duplicates import duplicate_keys
+from spark_eval.predictions.canonical import Canonical, canonical_columns, scoring_day
 from spark_eval.predictions.labels.events import EventTable
 from spark_eval.predictions.labels.settings import LabelJoin
 from spark_eval.predictions.labels.source import LabelSource, with_label
@@ -37,7 +35,6 @@ from spark_eval.read_errors import explain_read_errors
 from spark_eval.result import Result
 from spark_eval.settings import load
 from spark_eval.tables import WHOLE_TABLE
-from spark_eval.text.dates import day_column
 
 log = logging.getLogger("spark_eval")
 
@@ -100,7 +97,7 @@ def _evaluate_with_labels(scores: DataFrame, options: Options, given: Mapping[st
     if due and not options.date:
         raise SparkEvalError("A horizon counts from the day of scoring: name the column with it in `date`.")
     labels = open_labels(scores, given["data"], options, join)
-    check_schema(*with_label(scores, options, labels.stand_in())[:2])
+    checked_columns(*with_label(scores, options, labels.stand_in()))
     day, rows = scoring_day(scores, options), scores
     if due:
         log.info("Dates after %s are skipped: their horizon is still open.", due)
@@ -133,12 +130,6 @@ def open_labels(scores: DataFrame, table: DataFrame, options: Options, join: Lab
     return (EventTable if join.event_date else LabelTable)(scores, table, options, join)
 
 
-def scoring_day(scores: DataFrame, options: Options, stamp: date | None = None) -> Column:
-    if not options.date:
-        return F.lit(stamp).cast("date")
-    return day_column(scores, options.date, timezone=options.timezone, date_format=options.date_format)
-
-
 def evaluate_joined(
     rows: DataFrame, options: Options, labels: LabelSource | None, day: Column, **how: Any
 ) -> Result:
@@ -155,10 +146,13 @@ def evaluate_joined(
     return result
 
 
-def check_schema(frame: DataFrame, options: Options) -> None:
-    """Raise every mistake that shows without reading the rows."""
-    _require_scipy(options)
-    check_options(canonical_columns(frame, options))
+def checked_columns(frame: DataFrame, options: Options, **how: Any) -> Canonical:
+    """`canonical_columns`, after raising every mistake that shows without reading the rows."""
+    if options.empc and not find_spec("scipy"):
+        raise SparkEvalError(_NO_SCIPY)
+    canonical = canonical_columns(frame, options, **how)
+    check_options(canonical)
+    return canonical
 
 
 @explain_read_errors()
@@ -184,78 +178,46 @@ def evaluate_dates(
     `is_wanted` may drop a date once its rows are audited. `count_all_rows` gives the size of the table that
     `frame` is a part of.
     """
-    _require_scipy(options)
+    canonical = checked_columns(frame, options, day=day, stamp=stamp, excluded=excluded, period=period)
     sizes, verdict = replace(SIZES), Verdict()
     counted: list[Counted] = []
-    layouts = []
-    canonical = canonical_columns(frame, options, day=day, excluded=excluded, period=period)
-    check_options(canonical)
     progress("Reading and auditing the rows")
-    with (
-        ExitStack() as on_error,
-        closing(read_passes(canonical, stamp, sizes, verdict, skip_refused)) as passes,
-    ):
+    with ExitStack() as on_error, closing(read_passes(canonical, sizes, verdict, skip_refused)) as passes:
         for read in passes:
             # Rows without a date are a share of the whole frame, whichever pass reads them.
-            count_rows = count_all_rows or (None if read.is_whole else frame.count)
-            duplicates = _duplicates(read, sizes, skip_refused)
-            own = judge(
-                read.census, read.layout, duplicates, skip_refused=skip_refused, count_all_rows=count_rows
-            )
+            count_rows = count_all_rows or frame.count
+            own = judge(read.census, read.layout, read.duplicates, count_rows, skip_refused)
             wanted = {
-                day: audit
-                for day, audit in own.audits.items()
-                if is_wanted(day, audit, own.fingerprints[day])
+                day for day, audit in own.audits.items() if is_wanted(day, audit, own.fingerprints[day])
             }
             own.accepted = {cohort: found for cohort, found in own.accepted.items() if cohort[0] in wanted}
             verdict.add(own)
             if own.accepted:
-                progress(f"Counting {sum(audit.rows_evaluated for audit in wanted.values()):,} rows")
+                progress(f"Counting {sum(own.audits[day].rows_evaluated for day in wanted):,} rows")
                 statistics = statistics_for(read.layout.options)
                 plan = make_plan(read.census, own.accepted, read.layout, statistics, thresholds or {}, sizes)
                 if not (plan.is_small or read.census.workers_have_scipy):
                     raise SparkEvalError(_NO_SCIPY)
                 counted.append(count(read.chunks, plan))
                 on_error.callback(counted[-1].release)
-                layouts.append(read.layout)
         on_error.pop_all()
+    as_read = [part.options for part in counted] or [options]
     models = sorted({model for _, model in verdict.accepted if model is not None})
-    models = models or list(dict.fromkeys(model for layout in layouts for model in layout.models))
-    as_read = layouts[0].options if layouts else options
-    result = Result(frame.sparkSession, counted, verdict, models or list(options.models), as_read)
+    models = models or list(dict.fromkeys(model for own in as_read for model in own.models))
+    result = Result(frame.sparkSession, counted, verdict, models, as_read[0])
     if options.score_columns:
         _warn_if_worse_than_chance(result)
     return result
 
 
-def _duplicates(read: Pass, sizes: Sizes, skip_refused: bool) -> dict[date | None, str]:
-    cohorts = read.census.cohorts.values()
-    if not read.layout.options.id or (not skip_refused and any(cohort.over_limit for cohort in cohorts)):
-        return {}
-    hashes = repeated_hashes(read.chunks, sum(cohort.rows["rows_read"] for cohort in cohorts), sizes)
-    # Two keys can share a hash, so the keys themselves have the last word.
-    return (
-        duplicate_keys(read.rows, read.layout, hashes if len(hashes) < MOST_HASHES else None)
-        if hashes
-        else {}
-    )
-
-
-def _require_scipy(options: Options) -> None:
-    if options.empc and not find_spec("scipy"):
-        raise SparkEvalError(_NO_SCIPY)
-
-
 def _warn_if_worse_than_chance(result: Result) -> None:
-    metrics = result.rows("metrics", whole_tables=True)
+    metrics = result.tables.rows("metrics", whole_tables=True)
     is_local = isinstance(metrics, pa.Table)
     column: Any = pc.field if is_local else F.col
     is_auc = (column("slice_key") == WHOLE_TABLE) & (column("metric") == "roc_auc")
     found: Any = metrics.filter(is_auc & (column("value") < 0.5 - 1e-9))
-    worse = [
-        row for row in (found.to_pylist() if is_local else found.collect()) if row["class_label"] is not None
-    ]
-    if worse:
+    rows = found.to_pylist() if is_local else found.collect()
+    if worse := [row for row in rows if row["class_label"] is not None]:
         worst = min(worse, key=lambda row: row["value"])
         log.warning(
             "On these rows, model %s did worse than chance for class %s%s: its AUC is %.4g. "

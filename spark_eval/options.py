@@ -62,6 +62,7 @@ class Empc:
 
 _ONE: dict[str, Any] = {}
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend"}
+_INT, _FLOAT = {"type": int}, {"type": float}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +86,7 @@ class Options:
         several(label_value), (), flag=_MANY, help="the labels that count as negative, if there are several"
     )
     thresholds: tuple[float, ...] | None = setting(
-        several(number()), flag=_MANY | {"type": float}, help="operating thresholds; default 0.5 for binary"
+        several(number()), flag=_MANY | _FLOAT, help="operating thresholds; default 0.5 for binary"
     )
     weight: str | None = setting(text, flag=_ONE, help="column with each row's weight")
     model: str | None = setting(text, flag=_ONE, help="column that tells models apart")
@@ -102,39 +103,37 @@ class Options:
         several(several(text)), (), flag=_MANY, help="columns to evaluate by, beside the whole table"
     )
     max_roc_points: int = setting(
-        whole(), 1000, flag={"type": int}, help="points stored per curve; 0 stores every distinct score"
+        whole(), 1000, flag=_INT, help="points stored per curve; 0 stores every distinct score"
     )
     max_invalid_fraction: float = setting(
-        number(0, 1), 0.0, flag={"type": float}, help="share of invalid rows to leave out rather than refuse"
+        number(0, 1), 0.0, flag=_FLOAT, help="share of invalid rows to leave out rather than refuse"
     )
-    max_slice_values: int = setting(whole(1), 10_000, flag={"type": int}, help="limit per slice key")
-    max_classes: int = setting(whole(2), 1000, flag={"type": int}, help="limit on distinct labels")
+    max_slice_values: int = setting(whole(1), 10_000, flag=_INT, help="limit per slice key")
+    max_classes: int = setting(whole(2), 1000, flag=_INT, help="limit on distinct labels")
     value: Value | None = setting(section(Value, "evaluate.value"), help="money per outcome")
     min_recall: float | None = setting(
-        number(0, 1), flag={"type": float}, help="find the best precision with at least this recall"
+        number(0, 1), flag=_FLOAT, help="find the best precision with at least this recall"
     )
     min_precision: float | None = setting(
-        number(0, 1), flag={"type": float}, help="find the best recall with at least this precision"
+        number(0, 1), flag=_FLOAT, help="find the best recall with at least this precision"
     )
     max_fpr: float | None = setting(
-        number(1e-9, 1), flag={"type": float}, help="find the partial AUC up to this false positive rate"
+        number(1e-9, 1), flag=_FLOAT, help="find the partial AUC up to this false positive rate"
     )
     top_counts: tuple[int, ...] = setting(
         several(whole(1)),
         (),
-        flag=_MANY | {"type": int},
+        flag=_MANY | _INT,
         help="campaign sizes for the gains table: rows, or weight if set",
     )
     empc: Empc | None = setting(section(Empc, "evaluate.empc"), help="expected maximum profit for churn")
-    confidence: float = setting(
-        number(0, 1, strict=True), 0.95, flag={"type": float}, help="level of the intervals"
-    )
+    confidence: float = setting(number(0, 1, strict=True), 0.95, flag=_FLOAT, help="level of the intervals")
 
     @property
     def columns(self) -> tuple[str, ...]:
         """Every column that the options name."""
         named = [self.label, *self.score, *self.class_scores.values(), self.prediction, self.weight]
-        named += [self.model, self.date, *self.id, *(column for key in self.slices for column in key)]
+        named += [self.model, self.date, *self.id, *self.slice_columns]
         return tuple(dict.fromkeys(name for name in named if name))
 
     @property
@@ -143,9 +142,13 @@ class Options:
         return ("model",) if self.class_scores else self.score or (str(self.prediction),)
 
     @property
+    def declared_classes(self) -> tuple[str, ...]:
+        return self.classes or tuple(self.class_scores)
+
+    @property
     def score_columns(self) -> tuple[str, ...]:
         if self.class_scores:
-            return tuple(self.class_scores[name] for name in self.classes or self.class_scores)
+            return tuple(self.class_scores[name] for name in self.declared_classes)
         return self.score
 
     @property

@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from datetime import date
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from spark_eval.counting.engine import surveyed
+from spark_eval.counting.repeats import MOST_HASHES, repeated_hashes
 from spark_eval.counting.sizes import Sizes
-from spark_eval.errors import SparkEvalError
+from spark_eval.errors import SparkEvalError, listed
 from spark_eval.predictions.audit import Verdict
 from spark_eval.predictions.canonical import Canonical, is_dated
 from spark_eval.predictions.census import Census
@@ -25,11 +27,10 @@ from spark_eval.predictions.shapes import Dates, DatesDifferError, require_one_s
 
 @dataclass(frozen=True)
 class Pass:
-    rows: DataFrame  # canonical
     layout: Layout
     chunks: DataFrame  # cached until the next pass begins
     census: Census
-    is_whole: bool
+    duplicates: dict[date | None, str]  # a message for each date that has any
 
 
 class _UnreadableError(Exception):
@@ -40,7 +41,7 @@ class _UnreadableError(Exception):
 
 
 def read_passes(
-    whole: Canonical, stamp: date | None, sizes: Sizes, verdict: Verdict, skip_refused: bool
+    whole: Canonical, sizes: Sizes, verdict: Verdict, skip_refused: bool
 ) -> Generator[Pass, None, None]:
     """Dates that no pass can read go to `verdict.refused`."""
     waiting: list[Dates | None] = [None]
@@ -52,7 +53,7 @@ def read_passes(
                 day = whole.columns["date"]
                 is_own = day.isin(dates) if undated_are_read else day.isin(dates) | ~is_dated(day)
                 part = whole.again(whole.source.where(is_own), whole.options)
-            with _read(part, stamp, sizes, skip_refused, is_whole=dates is None) as read:
+            with _read(part, sizes, skip_refused) as read:
                 undated_are_read = True
                 yield read
         except DatesDifferError as error:
@@ -60,42 +61,42 @@ def read_passes(
         except _UnreadableError as error:
             if dates is None and not skip_refused:
                 raise SparkEvalError(*error.problems) from None
-            verdict.add(
-                Verdict(refused={day: [f"{day}: {one}" for one in error.problems] for day in error.dates})
-            )
+            refused = {day: [f"{day}: {one}" for one in error.problems] for day in error.dates}
+            verdict.add(Verdict(refused=refused))
             if not skip_refused:
                 verdict.raise_refusals()
 
 
 @contextmanager
-def _read(
-    part: Canonical, stamp: date | None, sizes: Sizes, skip_refused: bool, *, is_whole: bool
-) -> Iterator[Pass]:
+def _read(part: Canonical, sizes: Sizes, skip_refused: bool) -> Iterator[Pass]:
     options = by_declared_classes(part.options, part.roles["label"])
     while True:
         if options is not part.options:
             part = part.again(part.source, options)
-        layout = _layout(part, stamp)
+        layout = _layout(part)
         rows = part.frame(layout)
         sent = rows.drop(*(f"id_{at}" for at in range(len(options.id))))
         with surveyed(sent, layout, sizes, stop_at_limit=not skip_refused) as (chunks, census):
             if _may_differ(part) and _has_a_misfit(census):
-                require_one_shape(part.dated_rows, part.scores, part.columns["date"])
+                require_one_shape(part)
             if len(options.score) > 1 and layout.slots == 1:
                 options = by_labels(options, census)
             if options is part.options:
-                yield Pass(rows, layout, chunks, census, is_whole)
+                is_stopped = not skip_refused and any(own.over_limit for own in census.cohorts.values())
+                read = sum(own.rows["rows_read"] for own in census.cohorts.values())
+                hashes = repeated_hashes(chunks, read, sizes) if options.id and not is_stopped else []
+                yield Pass(layout, chunks, census, _duplicates(rows, layout, hashes))
                 return
 
 
-def _layout(part: Canonical, stamp: date | None) -> Layout:
+def _layout(part: Canonical) -> Layout:
     try:
-        return decide_layout(part, stamp)
+        return decide_layout(part)
     except SparkEvalError as error:
         is_about_rows = part.options.class_scores or any(score.form != "number" for score in part.scores)
         if not (part.options.date and is_about_rows):
             raise
-        if dates := require_one_shape(part.dated_rows, part.scores, part.columns["date"]):
+        if dates := require_one_shape(part):
             raise _UnreadableError(dates, error.problems) from None
         raise
 
@@ -112,3 +113,24 @@ def _has_a_misfit(census: Census) -> bool:
         rows["rows_invalid"] > rows["rows_evaluated"] + rows["rows_unlabelled"] for rows in dated.values()
     )
     return len({day for day, _ in dated}) > 1 and any(is_misfit)
+
+
+def _duplicates(canonical: DataFrame, layout: Layout, hashes: list[int]) -> dict[date | None, str]:
+    """Two keys can share one of these repeated `hashes`, so the keys themselves have the last word."""
+    if not hashes:
+        return {}
+    options, hashed = layout.options, F.col("key_hash")
+    ids = [F.col(f"id_{at}") for at in range(len(options.id))]
+    day = F.col("date") if options.date else F.lit(layout.stamp).cast("date")
+    cohort = [day.alias("day"), *([F.col("model")] if options.model else [])]
+    keyed = canonical.where(hashed.isin(hashes) if len(hashes) < MOST_HASHES else hashed.isNotNull())
+    repeated = keyed.groupBy(*cohort, *ids, hashed).count().where("count > 1")
+    key = F.concat_ws(", ", *(column.cast("string") for column in ids))
+    per_date = repeated.groupBy("day").agg(F.count("*"), F.min(key), F.max(key)).collect()
+    return {
+        found: f"Keys in {listed(options.id)} occur more than once: {count:,} of them, such as "
+        f"{listed(dict.fromkeys(examples))}. Keep one prediction per key, or name the column that tells them "
+        "apart in `id`, `model` or `date`."
+        for found, count, *examples in per_date
+        if found or not options.date
+    }

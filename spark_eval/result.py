@@ -31,11 +31,13 @@ class _Tables(Mapping[str, DataFrame]):
         return self._built[name]
 
     def rows(self, name: str, *, whole_tables: bool = False) -> Rows:
-        schema = RESULT_TABLES[name]
+        """A table as it is held: by Arrow on the driver if it is small, else by Spark.
+
+        With `whole_tables`, the rows of slices may be left out.
+        """
+        schema, make = RESULT_TABLES[name], partial(build, name)
         parts = [
-            own.table(
-                schema, statistics_for(own.options, name), partial(build, name), whole_tables=whole_tables
-            )
+            own.table(schema, statistics_for(own.options, name), make, whole_tables=whole_tables)
             for own in self._counted
         ]
         if all(isinstance(part, pa.Table) for part in parts):
@@ -71,8 +73,7 @@ class Result:
         models: list[str],
         options: Options,
     ) -> None:
-        self._counted, self._tables = counted, _Tables(spark, counted)
-        self.tables: Mapping[str, DataFrame] = self._tables
+        self._counted, self.tables = counted, _Tables(spark, counted)
         self.audits = verdict.audits
         self.refused = verdict.refused
         self.fingerprints = verdict.fingerprints
@@ -101,13 +102,6 @@ class Result:
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *RESULT_TABLES]
-
-    def rows(self, table: str, *, whole_tables: bool = False) -> Rows:
-        """A table as it is held: by Arrow on the driver if it is small, else by Spark.
-
-        With `whole_tables`, the rows of slices may be left out.
-        """
-        return self._tables.rows(table, whole_tables=whole_tables)
 
     def release(self) -> None:
         """Free the cache that a large result's tables are built from."""

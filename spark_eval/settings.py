@@ -7,7 +7,7 @@ from datetime import date
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
-from spark_eval.errors import Problems, SparkEvalError, suggestion
+from spark_eval.errors import Problems, suggestion
 
 T = TypeVar("T")
 
@@ -52,9 +52,7 @@ def load(kind: type[T], given: Mapping[str, Any], section: str = "") -> T:
     )
     problems.raise_any()
     loaded = kind(**values)
-    conflicts = list(getattr(loaded, "conflicts", list)())
-    if conflicts:
-        raise SparkEvalError(*conflicts)
+    Problems(getattr(loaded, "conflicts", list)()).raise_any()
     return loaded
 
 

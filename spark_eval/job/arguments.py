@@ -33,9 +33,7 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
         add_flags(command)
         command.add_argument("--verbose", action="store_true", help="show Spark's log, and stack traces")
     arguments, extra = parser.parse_known_args(argv)
-    known = [
-        flag for action in commands.choices[arguments.command]._actions for flag in action.option_strings
-    ]
+    known = commands.choices[arguments.command]._option_string_actions
     # Stray values are not echoed: one may be a password.
     unknown = [word.partition("=")[0] for word in extra if word.startswith("--")]
     if unknown:

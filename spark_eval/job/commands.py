@@ -38,8 +38,7 @@ def run(
     *,
     check_only: bool,
 ) -> int:
-    store = Store(spark, config.output) if config.output else None
-    done = Run(spark, config, selection, store)
+    done = Run(spark, config, selection, Store(spark, config.output) if config.output else None)
     if check_only:
         with explain_read_errors():
             done.prepare(last_step=True)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import MISSING, asdict, dataclass, replace
 from typing import Any
 
@@ -11,12 +11,7 @@ from spark_eval.lake.secrets import redact, safe_source, safe_sql
 from spark_eval.monitoring.settings import Check, load_checks, misfits
 from spark_eval.options import Options
 from spark_eval.predictions.labels.settings import LabelJoin
-from spark_eval.settings import (
-    day_count,
-    section,
-    setting,
-    text,
-)
+from spark_eval.settings import day_count, section, setting, text
 
 
 def evaluation_name(value: Any) -> str:
@@ -65,18 +60,11 @@ class Config:
 
     def to_json(self) -> str:
         """The configuration as `runs` records it, without secrets."""
-        recorded: dict[str, Any] = asdict(replace(self, name_from=None))
-        for key, source in (("input", self.input), ("labels", self.labels)):
-            if source:
-                recorded[key] |= {name: getattr(safe_source(source), name) for name in vars(Source())}
+        sources: list[Any] = [source and safe_source(source) for source in (self.input, self.labels)]
+        safe = replace(self, name_from=None, input=sources[0], labels=sources[1])
+        recorded = asdict(safe, dict_factory=lambda keys: {key: one for key, one in keys if one is not None})
         if self.output and self.output.path:
             recorded["output"]["path"] = redact(self.output.path, [Source(path=self.output.path)])
         for outcome, expression in self.evaluate.money_expressions.items():
             recorded["evaluate"]["value"][outcome] = safe_sql(expression)
-        return json.dumps(_without_unset(recorded), ensure_ascii=False, default=str)
-
-
-def _without_unset(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _without_unset(item) for key, item in value.items() if item is not None}
-    return [_without_unset(item) for item in value] if isinstance(value, tuple) else value
+        return json.dumps(recorded, ensure_ascii=False, default=str)

@@ -11,7 +11,6 @@ from spark_eval.job.demo_data import DEMO_CHECKS, DEMO_EVALUATE, demo_frame
 from spark_eval.job.files import Files
 from spark_eval.job.selection import Selection
 from spark_eval.job.session import session_for
-from spark_eval.report.page import require_report_extra
 
 log = logging.getLogger("spark_eval")
 
@@ -22,7 +21,7 @@ def demo(folder: Path, json: Path | None, console: Console) -> int:
     data, tables, page = folder / "predictions", folder / "tables", folder / "report.html"
     files = Files(html=page, json=json)
     try:
-        require_report_extra()
+        files.require_libraries()
     except SparkEvalError as missing:
         log.warning("The demo goes on without its report. %s", missing)
         files = Files(json=json)

@@ -25,7 +25,7 @@ class Gate:
         chain = ""
         for day, run in self._runs.items():
             self._histories[day] = digest(chain) if config.has_baselines else None
-            chain = digest([chain, day, run.provenance.rows or run.row["run_id"], run.score_columns])
+            chain = digest([chain, day, run.provenance.rows or run.row["run_id"], run.options.get("score")])
         self.outdated = self._outdated(as_of) if as_of else []
 
     def _outdated(self, as_of: date) -> list[date]:
@@ -47,7 +47,7 @@ class Gate:
         config, dates = self._config, sorted({*self._new, *self.outdated})
         stored = {day: run for day, run in self._runs.items() if day not in self._new}
         earlier = [day for day in stored if config.has_baselines and dates and day < dates[-1]]
-        champions = {day: run.score_columns[0] for day, run in stored.items() if run.score_columns}
+        champions = {day: run.options["score"][0] for day, run in stored.items() if run.options.get("score")}
         metrics = []
         if store and (needed := [*earlier, *self.outdated]):
             metrics.append(store.read("metrics", config.name).where(F.col("eval_date").isin(needed)))

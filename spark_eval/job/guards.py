@@ -9,7 +9,6 @@ from pyspark.sql import SparkSession
 from spark_eval.digests import digest
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.job.config import Config
-from spark_eval.job.meaning import differences
 from spark_eval.job.schedule import in_words
 from spark_eval.job.stored_runs import StoredRuns, current_meaning
 from spark_eval.lake.file_system import absolute
@@ -40,7 +39,9 @@ def _other_meanings(config: Config, stored: StoredRuns, due: date | None) -> str
     }
     if not others:
         return None
-    settings = dict.fromkeys(setting for other in others.values() for setting in differences(meaning, other))
+    settings = dict.fromkeys(
+        name for its in others.values() for name, value in meaning.items() if its.get(name, value) != value
+    )
     redo = f"--from {min(others)} --to {max(others)}" if config.evaluate.date else "--stamp, one by one"
     return (
         f"The stored results of {in_words(others)} answer another question: {' and '.join(settings)} has "

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 
 from spark_eval.digests import digest
 from spark_eval.errors import Problems, SparkEvalError
-from spark_eval.evaluation import check_schema, open_labels, scoring_day
+from spark_eval.evaluation import checked_columns, open_labels
 from spark_eval.job.config import Config, Labels
 from spark_eval.job.schedule import Window
 from spark_eval.job.selection import Selection
@@ -17,9 +17,10 @@ from spark_eval.lake.read.inventory import DatedFiles, Inventory, Span
 from spark_eval.lake.read.probe import Probe
 from spark_eval.lake.read.source import read_source
 from spark_eval.lake.secrets import safe_source
+from spark_eval.predictions.canonical import scoring_day
 from spark_eval.predictions.labels.events import EventTable
 from spark_eval.predictions.labels.settings import days_before
-from spark_eval.predictions.labels.source import Labelled, LabelSource, own_columns, with_label
+from spark_eval.predictions.labels.source import LabelSource, own_columns, with_label
 from spark_eval.text.columns import folded
 from spark_eval.text.dates import day_column
 
@@ -48,64 +49,58 @@ def open_inputs(
     spark: SparkSession, config: Config, selection: Selection, window: Window, *, last_step: bool = False
 ) -> Inputs:
     """`last_step` says that no evaluation follows, which would check the columns itself."""
-    options = config.evaluate
-    problems = Problems()
-    scores = table = labels = label_inventory = None
+    options, join, problems = config.evaluate, config.labels, Problems()
+    scores = table = labels = None
     # Only --as-of compares marks, and it needs a date column.
     marked = bool(config.output and options.date) and not last_step
     probe = Probe(spark, config.input)
     inventory = Inventory(probe, options.date, marked=marked)
     with problems.caught():
         scores = _read_scores(probe, config)
-    if config.labels:
+    if join:
+        probe, columns = Probe(spark, join), [*join.keys, join.event_date or str(options.label)]
         # Events are marked by their rows, which are counted by day anyway.
-        is_marked = marked and not config.labels.event_date
-        probe = Probe(spark, config.labels)
-        label_inventory = Inventory(probe, _their_date(config), marked=is_marked)
+        label_inventory = Inventory(probe, _their_date(config, join), marked=marked and not join.event_date)
         with problems.caught():
-            table = _read_labels(probe, config.labels, str(options.label))
+            table = read_source(spark, join, columns, text_columns=columns, probe=probe)
     if scores is None:
-        problems.raise_any()
-    assert scores is not None
+        raise SparkEvalError(*dict.fromkeys(problems))
 
     day = F.lit(None).cast("date")
     with problems.caught():
         day = scoring_day(scores, options, selection.stamp)
-    if config.labels and table is not None:
+    if join and table is not None:
         with problems.caught():
-            labels = open_labels(scores, table, options, config.labels)
+            labels = open_labels(scores, table, options, join)
     if last_step or problems or labels:
         # The date and the label were checked above. Stand-ins spare a second look at them, and a join.
         label = labels.stand_in() if labels else F.lit(0)
-        frame, named, _ = with_label(scores, options, label) if config.labels else Labelled(scores, options)
+        frame, named = with_label(scores, options, label) if join else (scores, options)
         with problems.caught():
             # A few rows may be read to tell the scores' form, and those must be of the dates asked for.
             chosen = frame.where(window.condition(day)) if options.date else frame
-            check_schema(chosen, replace(named, date=None, date_format=None))
+            checked_columns(chosen, replace(named, date=None, date_format=None))
     problems.raise_any()
     score_files = inventory.by_date(scores, day, window.condition(day), window.holds)
     label_files = DatedFiles({}, {})
-    if table is not None and label_inventory:
-        label_files = _label_files(config, window, label_inventory, table, day)
+    if join and table is not None:
+        label_files = _label_files(config, join, window, label_inventory, table, day)
     return Inputs(scores, day, labels, score_files, label_files, _reading(config))
 
 
-def _their_date(config: Config) -> str | None:
+def _their_date(config: Config, labels: Labels) -> str | None:
     """The column of [labels] that says which scoring dates a row concerns, if one does."""
-    assert config.labels
-    joined = (key for key in config.labels.keys if folded(key) == folded(config.evaluate.date or ""))
-    return config.labels.event_date or next(joined, None)
+    joined = (key for key in labels.keys if folded(key) == folded(config.evaluate.date or ""))
+    return labels.event_date or next(joined, None)
 
 
 def _label_files(
-    config: Config, window: Window, inventory: Inventory, table: DataFrame, day: Column
+    config: Config, labels: Labels, window: Window, inventory: Inventory, table: DataFrame, day: Column
 ) -> DatedFiles:
-    labels, zone = config.labels, config.evaluate.timezone
-    assert labels
-    if name := _their_date(config):
+    if name := _their_date(config, labels):
         # The keys were compared, so one that cannot be read by itself is of the scores' type.
         with suppress(SparkEvalError):
-            day = day_column(table, name, timezone=zone, date_format=labels.date_format)
+            day = day_column(table, name, timezone=config.evaluate.timezone, date_format=labels.date_format)
     if not labels.event_date:
         return inventory.by_date(table, day, window.condition(day), window.holds)
     # An event concerns the dates whose horizon reaches it, and as a prior event all later ones.
@@ -126,21 +121,8 @@ def _reading(config: Config) -> object:
 
 
 def _read_scores(probe: Probe, config: Config) -> DataFrame:
-    options = config.evaluate
-    keys = config.labels.keys if config.labels else ()
-    columns = own_columns(options) if config.labels else options.columns
-    sliced = [column for key in options.slices for column in key]
-    classes = (options.label, options.prediction)
-    return read_source(
-        probe.spark,
-        config.input,
-        list(dict.fromkeys([*columns, *keys])),
-        text_columns=[name for name in (*sliced, *options.id, *keys, options.model, *classes) if name],
-        expressions=list(options.money_expressions.values()),
-        probe=probe,
-    )
-
-
-def _read_labels(probe: Probe, labels: Labels, label: str) -> DataFrame:
-    columns = [*labels.keys, labels.event_date or label]
-    return read_source(probe.spark, labels, columns, text_columns=columns, probe=probe)
+    options, keys = config.evaluate, config.labels.keys if config.labels else ()
+    columns = list(dict.fromkeys([*(own_columns(options) if config.labels else options.columns), *keys]))
+    named = (*options.slice_columns, *options.id, *keys, options.model, options.label, options.prediction)
+    texts, money = [name for name in named if name], list(options.money_expressions.values())
+    return read_source(probe.spark, config.input, columns, text_columns=texts, expressions=money, probe=probe)

@@ -1,6 +1,7 @@
 """The rows of `runs` and `checks`, and the nine tables of one run as they are stored."""
 
 from collections.abc import Iterable
+from dataclasses import asdict
 from datetime import UTC, date, datetime
 from uuid import uuid4
 
@@ -15,7 +16,7 @@ from spark_eval.job.stored_runs import OK, Provenance, StoredRun, StoredRuns
 from spark_eval.lake.secrets import safe_source
 from spark_eval.monitoring.checks import Outcome
 from spark_eval.result import Result
-from spark_eval.tables import FORMAT_VERSION, ROW_COUNTS, STORED_TABLES, arrow_schema
+from spark_eval.tables import FORMAT_VERSION, STORED_TABLES, arrow_schema
 from spark_eval.version import __version__
 
 
@@ -41,12 +42,8 @@ def new_runs(config: Config, inputs: Inputs, result: Result, started_at: datetim
         provenance = Provenance(
             identity, config.name_from, rows=result.fingerprints[day], events=events, **inputs.marks(day)
         )
-        own = {
-            "eval_date": day,
-            "positive_label": result.positive_labels.get(day),
-            "provenance": provenance.to_json(),
-        }
-        return StoredRun(shared | own | {count: getattr(result.audits[day], count) for count in ROW_COUNTS})
+        own = {"eval_date": day, "positive_label": result.positive_labels.get(day)}
+        return StoredRun(shared | own | asdict(result.audits[day]) | {"provenance": provenance.to_json()})
 
     return {day: run_of(day) for day in result.dates if day}
 
@@ -69,4 +66,4 @@ def result_tables(result: Result, runs: StoredRuns) -> dict[str, Rows]:
                 rows = rows.withColumn(key, F.lit(run[key]))
         return rows
 
-    return {table: stamped(result.rows(table)) for table in result.tables}
+    return {table: stamped(result.tables.rows(table)) for table in result.tables}

@@ -18,7 +18,7 @@ from spark_eval.job.gate import Gate, standing_failures, stored_failures
 from spark_eval.job.guards import require_one_meaning, require_own_dates, warn_of_other_meanings
 from spark_eval.job.inputs import Inputs, open_inputs
 from spark_eval.job.records import new_runs, result_tables, verdict_tables
-from spark_eval.job.schedule import Window, in_words, nothing_to_evaluate, skipped_dates, stale_input
+from spark_eval.job.schedule import Window, in_words, stale_input
 from spark_eval.job.selection import Selection, last_due
 from spark_eval.job.stored_runs import StoredRuns, read_runs
 from spark_eval.job.triage import Triage
@@ -65,8 +65,8 @@ class Run:
         problems = Problems()
         with problems.caught():
             self.stored = read_runs(self.store, config.name)
-            if day := selection.day or selection.stamp:
-                require_own_dates(self.spark, config, self.stored, [day])
+            if selection.first and selection.first == selection.last:
+                require_own_dates(self.spark, config, self.stored, [selection.first])
             if selection.as_of:
                 require_one_meaning(config, self.stored, last_due(config, selection))
         window = Window(config, selection, self.stored)
@@ -76,13 +76,13 @@ class Run:
         return inputs, window
 
     def execute(self, progress: Progress) -> None:
-        config, selection, as_of = self.config, self.selection, self.selection.as_of
+        config, as_of = self.config, self.selection.as_of
         started_at = datetime.now(UTC)
         progress("Opening the input")
         inputs, window = self.prepare()
         if as_of:
             self.problems += stale_input(inputs.scores, inputs.day, config, as_of)
-        triage = Triage(config, selection, inputs, window, self.stored)
+        triage = Triage(config, inputs, window, self.stored)
         while True:
             try:
                 with explain_read_errors():
@@ -93,9 +93,9 @@ class Run:
                     raise
         self._require_matching_keys(inputs, triage)
         self.problems += triage.report(self.result)
-        skipped = skipped_dates(self.result, config, selection, triage.is_held)
+        skipped = window.skipped(self.result, triage.is_held)
         if not (self.dates or as_of):
-            raise SparkEvalError(*self.problems or [nothing_to_evaluate(skipped, config, selection)])
+            raise SparkEvalError(*self.problems or [window.why_empty(skipped)])
         for reason, days in skipped.items():
             log.info("Skipped %s: %s.", in_words(days), reason)
 
@@ -106,7 +106,7 @@ class Run:
             progress("Writing the tables" if self.store else "Testing the checks")
             with self.store.writing(config.name) if self.store else nullcontext():
                 self.stored = self._record(new, restamped)
-        warn_of_other_meanings(config, self.stored, last_due(config, selection))
+        warn_of_other_meanings(config, self.stored, window.due)
         if as_of and not (self.dates or self.problems):
             log.info("Nothing is due as of %s.", as_of)
         failed = [day for day in self.dates if self.stored[day].has_failed]
@@ -159,8 +159,10 @@ class Run:
         }
         for day, run in new.items():
             # The verdict that a date had tells a new failure from a known one.
-            before = stored.get(day)
-            new[day] = run.succeeding(before) if before else run.amended(as_of=as_of and str(as_of))
+            if before := stored.get(day):
+                new[day] = run.judged(has_failed=before.has_failed).amended(as_of=before.provenance.as_of)
+            else:
+                new[day] = run.amended(as_of=as_of and str(as_of))
         gate = Gate(self.config, stored | restamped | new, list(new), as_of)
         judged, outcomes = gate.judge(self.result, store)
         if self.result and new:

@@ -23,9 +23,9 @@ class Window:
     """The days that a run looks at: those asked for and due, less stored ones that are past watching."""
 
     def __init__(self, config: Config, selection: Selection, stored: Iterable[date]) -> None:
-        due = last_due(config, selection)
-        self._first = selection.day or selection.first or date.min
-        asked = selection.day or selection.stamp or selection.last or date.max
+        self._config, self._selection, self.as_of = config, selection, selection.as_of
+        self.due = due = last_due(config, selection)
+        self._first, asked = selection.first or date.min, selection.last or date.max
         self.last = min(asked, due or date.max)
         if due and not selection.as_of and asked > due:
             log.info("Dates after %s are skipped: their horizon is still open.", due)
@@ -48,6 +48,39 @@ class Window:
         # A row whose date cannot be read may belong to any day, so it is always counted.
         return wanted | day.isNull()
 
+    def skipped(self, result: Result | None, is_held: Callable[[date], bool]) -> dict[str, list[date]]:
+        """The dates that were asked for and have nothing to evaluate, by reason. Held ones have their own."""
+        skipped: dict[str, list[date]] = {}
+        audits, refused = (result.audits, result.refused) if result else ({}, {})
+        for day, audit in audits.items():
+            if day and not audit.rows_evaluated and not is_held(day):
+                reason = "no labels yet" if audit.rows_unlabelled else "only excluded or invalid rows"
+                skipped.setdefault(reason, []).append(day)
+        seen = {day for day in (*audits, *refused) if day}
+        first = self._selection.first or min(seen, default=None)
+        last = self._selection.last or max(seen, default=None)
+        if first and last and not self.as_of:
+            asked = (first + timedelta(offset) for offset in range((min(last, self.last) - first).days + 1))
+            if absent := [day for day in asked if day not in seen and not is_held(day)]:
+                skipped["no rows"] = absent
+        return skipped
+
+    def why_empty(self, skipped: Mapping[str, Sequence[date]]) -> str:
+        config, stamp = self._config, self._selection.stamp
+        reasons = "; ".join(f"{in_words(days)} has {reason}" for reason, days in skipped.items())
+        if stamp:
+            reasons = f"the input has {next(iter(skipped), 'no rows')}"
+        elif not reasons:
+            reasons = "the input has no rows"
+            reasons += f" up to {self.due}, the newest date that is due" * bool(self.due)
+        if "no labels yet" in skipped:
+            fix = "Run again when the labels have arrived, or check `label`"
+            fix += " and [labels]" * bool(config.labels)
+        else:
+            fix = "Check the input" + " and its `where`" * bool(config.input.where)
+            fix += " and the dates asked for" * (not stamp)
+        return f"Nothing to evaluate: {reasons}. {fix}."
+
 
 def spans(days: Iterable[date]) -> list[tuple[date, date]]:
     """The first and last day of each unbroken stretch."""
@@ -57,45 +90,6 @@ def spans(days: Iterable[date]) -> list[tuple[date, date]]:
 
 def in_words(days: Iterable[date]) -> str:
     return ", ".join(f"{start}" if start == end else f"{start} to {end}" for start, end in spans(days))
-
-
-def skipped_dates(
-    result: Result | None, config: Config, selection: Selection, is_held: Callable[[date], bool]
-) -> dict[str, list[date]]:
-    """The dates that were asked for and have nothing to evaluate, by reason. Held ones have their own."""
-    skipped: dict[str, list[date]] = {}
-    audits, refused = (result.audits, result.refused) if result else ({}, {})
-    for day, audit in audits.items():
-        if day and not audit.rows_evaluated and not is_held(day):
-            reason = "no labels yet" if audit.rows_unlabelled else "only excluded or invalid rows"
-            skipped.setdefault(reason, []).append(day)
-    seen = {day for day in (*audits, *refused) if day}
-    first = selection.day or selection.stamp or selection.first or min(seen, default=None)
-    last = selection.day or selection.stamp or selection.last or max(seen, default=None)
-    if first and last and not selection.as_of:
-        last = min(last, last_due(config, selection) or last)
-        asked = (first + timedelta(offset) for offset in range((last - first).days + 1))
-        if absent := [day for day in asked if day not in seen and not is_held(day)]:
-            skipped["no rows"] = absent
-    return skipped
-
-
-def nothing_to_evaluate(skipped: Mapping[str, Sequence[date]], config: Config, selection: Selection) -> str:
-    reasons = "; ".join(f"{in_words(days)} has {reason}" for reason, days in skipped.items())
-    if selection.stamp:
-        reasons = f"the input has {next(iter(skipped), 'no rows')}"
-    due = last_due(config, selection)
-    reasons = reasons or "the input has no rows" + (
-        f" up to {due}, the newest date that is due" if due else ""
-    )
-    if "no labels yet" in skipped:
-        fix = "Run again when the labels have arrived, or check `label`" + " and [labels]" * bool(
-            config.labels
-        )
-    else:
-        fix = "Check the input" + " and its `where`" * bool(config.input.where)
-        fix += " and the dates asked for" * (not selection.stamp)
-    return f"Nothing to evaluate: {reasons}. {fix}."
 
 
 def stale_input(scores: DataFrame, day: Column, config: Config, as_of: date) -> list[str]:

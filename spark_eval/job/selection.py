@@ -18,8 +18,7 @@ _EARLIEST_ZONE = timedelta(hours=14)
 
 @dataclass(frozen=True)
 class Selection:
-    day: date | None = None
-    first: date | None = None
+    first: date | None = None  # with --date or --stamp, both ends are that day
     last: date | None = None
     as_of: date | None = None
     stamp: date | None = None
@@ -39,7 +38,8 @@ def parse_selection(given: Mapping[str, str | None], *, has_date_column: bool) -
     problems.raise_any()
     if not has_date_column:
         days.setdefault("--stamp", datetime.now(UTC).date())
-    return Selection(*map(days.get, FLAGS))
+    day = days.get("--date", days.get("--stamp"))
+    return Selection(days.get("--from", day), days.get("--to", day), days.get("--as-of"), days.get("--stamp"))
 
 
 def _conflicts(days: Mapping[str, date], has_date_column: bool) -> Iterator[str]:
@@ -71,8 +71,7 @@ def open_horizon(config: Config, selection: Selection) -> Iterator[str]:
             f"--as-of {selection.as_of} lies in the future, and a horizon closes only when its days have "
             f"passed. Pass today's date: --as-of {datetime.now(ZoneInfo(config.evaluate.timezone)).date()}."
         )
-    earliest = selection.day or selection.stamp or selection.first
-    due = last_due(config, selection)
+    earliest, due = selection.first, last_due(config, selection)
     if earliest and due and earliest > due:
         yield (
             f"The horizon of {earliest} is still open: its labels are not complete for another "

@@ -1,16 +1,23 @@
-"""What `runs` says about each complete date: above all, what it was made from."""
+"""What `runs` says about each complete date: what it was made from, and which question it answers."""
 
 import json
+import re
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from datetime import UTC, date, datetime
 from functools import cached_property
 from typing import Any, Self
 
 from spark_eval.job.config import Config
-from spark_eval.job.meaning import Meaning, meaning_of
+from spark_eval.lake.secrets import safe_sql
 from spark_eval.lake.store import Store
+from spark_eval.text.columns import folded
+from spark_eval.text.labels import LabelKeys
 
 OK, CHECKS_FAILED = "ok", "checks_failed"
+
+# The settings that decide which question the figures answer, by name. Two meanings never share a trend.
+Meaning = dict[str, object]
 
 
 @dataclass(frozen=True)
@@ -46,11 +53,11 @@ class StoredRun:
 
     @cached_property
     def meaning(self) -> Meaning:
-        return meaning_of(self.config)
+        return _meaning_of(self.config)
 
-    @property
-    def score_columns(self) -> tuple[str, ...]:
-        return tuple(self.config.get("evaluate", {}).get("score", ()))
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        return dict(self.config.get("evaluate", {}))
 
     @property
     def has_failed(self) -> bool:
@@ -58,9 +65,6 @@ class StoredRun:
 
     def judged(self, *, has_failed: bool) -> Self:
         return replace(self, row=self.row | {"status": CHECKS_FAILED if has_failed else OK})
-
-    def succeeding(self, before: Self) -> Self:
-        return self.judged(has_failed=before.has_failed).amended(as_of=before.provenance.as_of)
 
     def amended(self, **provenance: Any) -> Self:
         return replace(self, row=self.row | {"provenance": replace(self.provenance, **provenance).to_json()})
@@ -70,7 +74,39 @@ StoredRuns = dict[date, StoredRun]
 
 
 def current_meaning(config: Config) -> Meaning:
-    return meaning_of(json.loads(config.to_json()))
+    return _meaning_of(json.loads(config.to_json()))
+
+
+def _meaning_of(config: Mapping[str, Any]) -> Meaning:
+    """`config` is as `runs` records it."""
+    options, labels = config.get("evaluate", {}), config.get("labels", {})
+    meaning: Meaning = {
+        "`weight`": folded(options.get("weight", "")),
+        "`score_of`": options.get("score_of") == "prediction",
+        # Without a date column, the condition is how each day's rows are chosen.
+        "`where`": _condition(config.get("input", {})) if options.get("date") else [],
+        "`where` in [labels]": _condition(labels),
+        "`event_date`": folded(labels.get("event_date", "")),
+    }
+    if "event_date" in labels:
+        # An event is the positive class, whatever the label and the classes are called.
+        return meaning | {
+            "`horizon_days`": labels.get("horizon_days"),
+            "`keep_prior_events`": bool(labels.get("keep_prior_events")),
+        }
+    key_of = LabelKeys()
+    return meaning | {
+        "`label`": folded(options.get("label", "")),
+        "`positive_label`": key_of(options.get("positive_label", "1")),
+        "`negative_labels`": sorted(map(str, map(key_of, options.get("negative_labels", ())))),
+    }
+
+
+def _condition(source: Mapping[str, Any]) -> list[str]:
+    """Its terms, less those with a date, which choose days and which a scheduler may fill in anew."""
+    terms = re.split(r"(?i)\band\b", safe_sql(source.get("where", "")))
+    kept = (term for term in terms if not re.search(r"\b(19|20)\d\d(-?)\d\d\2\d\d", term))
+    return sorted(filter(None, (re.sub(r"[\s()]+", "", term) for term in kept)))
 
 
 def read_runs(store: Store | None, name: str) -> StoredRuns:

@@ -13,7 +13,6 @@ from spark_eval.errors import SparkEvalError
 from spark_eval.job.config import Config
 from spark_eval.job.inputs import Inputs
 from spark_eval.job.schedule import Window, in_words, spans
-from spark_eval.job.selection import Selection
 from spark_eval.job.stored_runs import StoredRun, StoredRuns, current_meaning
 from spark_eval.lake.read.inventory import Span
 from spark_eval.predictions.audit import Audit
@@ -31,14 +30,12 @@ _ERASED = 0.05
 class Triage:
     """Marks rule dates out without reading a row. `is_wanted` judges the others by their audited rows."""
 
-    def __init__(
-        self, config: Config, selection: Selection, inputs: Inputs, window: Window, stored: StoredRuns
-    ) -> None:
-        self._inputs, self._window, self._as_of = inputs, window, selection.as_of
+    def __init__(self, config: Config, inputs: Inputs, window: Window, stored: StoredRuns) -> None:
+        self._inputs, self._window = inputs, window
         self._meaning, self._options = current_meaning(config), json.loads(config.to_json())["evaluate"]
         alike = [day for day, run in stored.items() if run.meaning == self._meaning]
         self._newest_of_this_meaning = max(alike, default=date.max)
-        self._watched = {day: run for day, run in stored.items() if selection.as_of and window.holds(day)}
+        self._watched = {day: run for day, run in stored.items() if window.as_of and window.holds(day)}
         self._unfinished = inputs.label_files.unfinished | inputs.score_files.unfinished
         # The dates of each message, which has {} in their place.
         self._problems, self._warnings = defaultdict[str, set[date]](set), defaultdict[str, set[date]](set)
@@ -66,7 +63,7 @@ class Triage:
         if all(mark is not None and mark == getattr(run.provenance, name) for name, mark in marks.items()):
             return True
         # Scoring the past with a new model would replace the very history that it is to be held against.
-        is_of_another_model = _champion(run.config.get("evaluate", {})) != _champion(self._options)
+        is_of_another_model = _champion(run.options) != _champion(self._options)
         if is_of_another_model:
             self._warnings[_OTHER_COLUMNS].add(day)
         return is_of_another_model
@@ -83,7 +80,7 @@ class Triage:
             notes = self._warnings if loss.is_routine and not may_be_stale else self._problems
             reason = loss.reason + ", although the scores' files have changed" * may_be_stale
             notes[f"Kept what is stored for {{}}: {reason}. {_TO_REPLACE}"].add(day)
-        elif events and (lacking := events.why_incomplete(day, self._as_of)):
+        elif events and (lacking := events.why_incomplete(day, self._window.as_of)):
             self._problems[f"Held back {{}}: {lacking}"].add(day)
         else:
             if run and events and events.events_within(day) < (run.provenance.events or 0):
@@ -117,10 +114,8 @@ class Triage:
         return bool(read)
 
     def _had_other(self, options: Sequence[str], day: date) -> bool:
-        if day not in self._watched:
-            return False
-        theirs = self._watched[day].config.get("evaluate", {})
-        return any(theirs.get(key) != self._options.get(key) for key in options)
+        run = self._watched.get(day)
+        return run is not None and any(run.options.get(key) != self._options.get(key) for key in options)
 
     def is_held(self, day: date) -> bool:
         noted = (*self._problems.values(), *self._warnings.values(), self.unchanged)

@@ -7,17 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from spark_eval.errors import Problems, SparkEvalError, suggestion
 from spark_eval.options import Options, label_value
-from spark_eval.settings import (
-    calendar_day,
-    finite,
-    load,
-    number,
-    one_of,
-    setting,
-    several,
-    text,
-    whole,
-)
+from spark_eval.settings import calendar_day, finite, load, number, one_of, setting, several, text, whole
 from spark_eval.tables import CROSS_SEPARATOR, WHOLE_TABLE
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -20,6 +20,14 @@ from spark_eval.text.numbers import require_clear_numbers
 log = logging.getLogger("spark_eval")
 
 _SHOWN_PROBLEMS = 8
+_SCORE_WARNINGS = {
+    "outside": "Scores of %s lie outside [0, 1]. They are ranked as they are, "
+    "with no default threshold, threshold grid or probability metrics.",
+    "hard": "Scores of %s are all 0 or 1 and look like hard predictions. "
+    "Ranking metrics need the model's probabilities; for classes, use `prediction`.",
+    "unnormalised": "The class scores of %s do not add up to 1 in every row, so there is no log loss for the "
+    "whole matrix. Each class has its own, against the rest.",
+}
 
 
 @dataclass(frozen=True)
@@ -46,9 +54,8 @@ class Verdict:
         for name in ("audits", "refused", "fingerprints"):
             merged = getattr(self, name) | getattr(other, name)
             setattr(self, name, {day: merged[day] for day in sorted(merged, key=str)})
-        self.accepted = dict(
-            sorted((self.accepted | other.accepted).items(), key=lambda item: str(item[0][0]))
-        )
+        accepted = self.accepted | other.accepted
+        self.accepted = dict(sorted(accepted.items(), key=lambda item: str(item[0][0])))
         self.rows_undated += other.rows_undated
 
     def raise_refusals(self) -> None:
@@ -61,46 +68,42 @@ def judge(
     census: Census,
     layout: Layout,
     duplicates: dict[date | None, str],
-    *,
+    count_all_rows: Callable[[], int],
     skip_refused: bool,
-    count_all_rows: Callable[[], int] | None = None,
 ) -> Verdict:
     options = layout.options
     cohorts = dict(census.cohorts)
     verdict = Verdict(rows_undated=_judge_undated_rows(cohorts, options, count_all_rows))
-    by_date: dict[date | None, list[Cohort]] = defaultdict(list)
+    by_date: dict[date | None, dict[Cohort, CohortCensus]] = defaultdict(dict)
     for cohort in sorted(cohorts, key=lambda cohort: (cohort[0] or date.min, cohort[1] or "")):
-        by_date[cohort[0]].append(cohort)
+        by_date[cohort[0]][cohort] = cohorts[cohort]
     for day, members in by_date.items():
         problems, classes = Problems(), {}
-        rows = sum((cohorts[cohort].rows for cohort in members), Counter[str]())
+        rows = sum((own.rows for own in members.values()), Counter[str]())
         if len(members) > options.max_slice_values:
             problems.append(_limit_message("model", layout))
-        for cohort in [] if problems else members:
+        for cohort, own in () if problems else members.items():
             # Rows that name no model are a share of their date.
             unnamed = options.model and cohort[1] is None
-            found = _row_problems(
-                cohorts[cohort], layout, (rows if unnamed else cohorts[cohort].rows)["rows_read"]
-            )
-            if not cohorts[cohort].over_limit and not unnamed:
+            found = _row_problems(own, layout, (rows if unnamed else own.rows)["rows_read"])
+            if not own.over_limit and not unnamed:
                 with found.caught():
-                    if cohorts[cohort].labels:
-                        require_models(layout, cohorts[cohort])
-                    classes[cohort] = cohort_classes(layout, cohort, cohorts[cohort])
+                    require_models(layout, own)
+                    classes[cohort] = cohort_classes(layout, cohort, own)
             problems.extend(_place(cohort, options) + problem for problem in found)
         of_date = Problems([duplicates[day]] if day in duplicates else [])
         with of_date.caught():
-            require_clear_numbers(cohorts[cohort].number_styles for cohort in members)
+            require_clear_numbers(own.number_styles for own in members.values())
+        is_all_invalid = rows["rows_invalid"] and not rows["rows_evaluated"] + rows["rows_unlabelled"]
+        if is_all_invalid and not (problems or of_date):
+            causes = "; ".join(dict.fromkeys(causes_in_words(own) for own in members.values() if own.causes))
+            of_date.append(f"Every row is invalid: {causes}. Correct the rows, or name the right columns.")
         problems.extend(_place((day, None), options) + problem for problem in of_date)
-        if not problems and rows["rows_invalid"] and not rows["rows_evaluated"] + rows["rows_unlabelled"]:
-            problems.append(
-                _place((day, None), options) + _all_invalid(cohorts[cohort] for cohort in members)
-            )
         if problems:
             verdict.refused[day] = list(problems)
             continue
         verdict.audits[day] = Audit(**rows)
-        verdict.fingerprints[day] = _fingerprint((cohorts[cohort], classes.get(cohort)) for cohort in members)
+        verdict.fingerprints[day] = _fingerprint(members, classes)
         if rows["rows_evaluated"]:
             verdict.accepted |= classes
     if not skip_refused:
@@ -115,22 +118,22 @@ def _place(cohort: Cohort, options: Options) -> str:
     return f"{', '.join(parts)}: " if parts else ""
 
 
-def _fingerprint(cohorts: Iterable[tuple[CohortCensus, CohortClasses | None]]) -> str:
+def _fingerprint(cohorts: dict[Cohort, CohortCensus], classes: dict[Cohort, CohortClasses]) -> str:
     """Of all that a date's tables depend on. Unlabelled rows count too, since they set `label_coverage`."""
     parts = [
         (
             census.fingerprint,
-            classes and list(classes.names),
+            list(classes[cohort].names) if cohort in classes else None,
             sorted(census.rows.items()),
             sorted(f"{where} {weight:.9g}" for where, weight in census.unlabelled_weight.items()),
         )
-        for census, classes in cohorts
+        for cohort, census in cohorts.items()
     ]
     return digest(parts)
 
 
 def _judge_undated_rows(
-    cohorts: dict[Cohort, CohortCensus], options: Options, count_all_rows: Callable[[], int] | None
+    cohorts: dict[Cohort, CohortCensus], options: Options, count_all_rows: Callable[[], int]
 ) -> int:
     """A row without a date may belong to any date, so it is held against all the table's rows."""
     if not options.date:
@@ -140,7 +143,7 @@ def _judge_undated_rows(
     for cohort in [cohort for cohort in cohorts if cohort[0] is None]:
         undated.add(cohorts.pop(cohort), options)
     invalid = undated.rows["rows_invalid"]
-    if count_all_rows and 0 < options.max_invalid_fraction * total < invalid:
+    if 0 < options.max_invalid_fraction * total < invalid:
         total = count_all_rows()
     if invalid > options.max_invalid_fraction * total:
         raise SparkEvalError(invalid_message(undated, total))
@@ -150,10 +153,8 @@ def _judge_undated_rows(
 
 
 def _row_problems(census: CohortCensus, layout: Layout, out_of: int) -> Problems:
-    if census.over_limit:
-        return Problems(_limit_message(what, layout) for what in sorted(census.over_limit, key=str))
-    problems = Problems()
-    if out_of and census.rows["rows_invalid"] / out_of > layout.options.max_invalid_fraction:
+    problems = Problems(_limit_message(what, layout) for what in sorted(census.over_limit, key=str))
+    if not problems and out_of and census.rows["rows_invalid"] / out_of > layout.options.max_invalid_fraction:
         problems.append(invalid_message(census, out_of))
     return problems
 
@@ -172,45 +173,22 @@ def _limit_message(what: str | int, layout: Layout) -> str:
     )
 
 
-def _all_invalid(cohorts: Iterable[CohortCensus]) -> str:
-    causes = "; ".join(dict.fromkeys(causes_in_words(census) for census in cohorts if census.causes))
-    return f"Every row is invalid: {causes}. Correct the rows, or name the right columns."
-
-
 def _warn(cohorts: dict[Cohort, CohortCensus], verdict: Verdict, layout: Layout) -> None:
     """Each warning once, however many dates share it."""
-    left_out, outside, hard, unnormalised = CohortCensus(), {}, {}, {}
+    left_out, models = CohortCensus(), defaultdict(list)
     for cohort, census in cohorts.items():
         if cohort[0] in verdict.audits and census.causes:
             left_out.add(CohortCensus(census.rows, census.causes, census.examples), layout.options)
         if cohort in verdict.accepted and layout.scores and census.rows["rows_evaluated"]:
             for at, name in enumerate(layout.models):
-                if (at, "outside") in census.score_traits:
-                    outside[cohort[1] or name] = True
-                    continue
-                if (at, "graded") not in census.score_traits:
-                    hard[cohort[1] or name] = True
-                if (at, "unnormalised") in census.score_traits:
-                    unnormalised[cohort[1] or name] = True
+                traits = {trait for model, trait in census.score_traits if model == at}
+                traits |= set() if "graded" in traits else {"hard"}
+                for trait in {"outside"} if "outside" in traits else traits:
+                    models[trait].append(cohort[1] or name)
     if left_out.causes:
         log.warning(
             "Left out %s invalid rows: %s.", f"{left_out.rows['rows_invalid']:,}", causes_in_words(left_out)
         )
-    if outside:
-        log.warning(
-            "Scores of %s lie outside [0, 1]. They are ranked as they are, "
-            "with no default threshold, threshold grid or probability metrics.",
-            listed(outside),
-        )
-    if hard:
-        log.warning(
-            "Scores of %s are all 0 or 1 and look like hard predictions. "
-            "Ranking metrics need the model's probabilities; for classes, use `prediction`.",
-            listed(hard),
-        )
-    if unnormalised:
-        log.warning(
-            "The class scores of %s do not add up to 1 in every row, so there is no log loss for the whole "
-            "matrix. Each class has its own, against the rest.",
-            listed(unnormalised),
-        )
+    for trait, warning in _SCORE_WARNINGS.items():
+        if trait in models:
+            log.warning(warning, listed(dict.fromkeys(models[trait])))

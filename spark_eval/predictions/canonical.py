@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 from functools import partial, reduce
 from operator import and_
 
@@ -14,10 +15,8 @@ from spark_eval.errors import Problems, SparkEvalError, first_line
 from spark_eval.options import Options
 from spark_eval.predictions.layout import Layout
 from spark_eval.predictions.score_columns import ScoreSource, numeric, score_column
-from spark_eval.text.columns import TEXT_TYPES, Found, find_column, wrong_type
+from spark_eval.text.columns import DATE_TYPES, TEXT_TYPES, Found, find_column, wrong_type
 from spark_eval.text.dates import day_column
-
-_DATES = (T.DateType, T.TimestampType, T.TimestampNTZType)
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,7 @@ class Canonical:
     columns: dict[str, Column]  # only what the options need, in the cheapest form for the trip to Python
     roles: dict[str, Found]  # the first column of each
     scores: list[ScoreSource]
+    stamp: date | None  # the date of rows that have no date column
     again: Callable[[DataFrame, Options], "Canonical"]  # for some of its rows, or other options
 
     @property
@@ -51,6 +51,7 @@ def canonical_columns(
     options: Options,
     *,
     day: Column | None = None,
+    stamp: date | None = None,
     excluded: Column | None = None,
     period: str | None = None,
 ) -> Canonical:
@@ -78,7 +79,9 @@ def canonical_columns(
             elif role == "weight":
                 columns[alias] = numeric(found.column, found.type, name, role)
             elif role == "date":
-                columns |= _date_columns(frame, options, name, day)
+                day = columns[alias] = scoring_day(frame, options) if day is None else day
+                if not isinstance(found.type, DATE_TYPES):
+                    columns["unread_date"] = F.when(day.isNull(), found.column.cast("string"))
             else:
                 columns[alias] = _simple(found, name, role)
     for outcome, expression in options.money_expressions.items():
@@ -94,10 +97,10 @@ def canonical_columns(
         columns["key_hash"] = F.when(
             reduce(and_, (key.isNotNull() for key in ids)), F.xxhash64(*cohort, *ids)
         )
-    again = partial(canonical_columns, day=columns.get("date"), excluded=excluded, period=period)
+    again = partial(canonical_columns, day=day, stamp=stamp, excluded=excluded, period=period)
     if period:  # after the hash, as a key may recur on other days
         columns["date"] = F.trunc(columns["date"], period)
-    return Canonical(frame, options, columns, roles, scores, again)
+    return Canonical(frame, options, columns, roles, scores, stamp, again)
 
 
 def _take(taken: dict[tuple[str, ...], str], found: Found, role: str) -> None:
@@ -114,7 +117,7 @@ def _take(taken: dict[tuple[str, ...], str], found: Found, role: str) -> None:
 def _simple(found: Found, name: str, role: str) -> Column:
     if isinstance(found.type, (*TEXT_TYPES, T.NullType)):
         return found.column.cast("string")
-    allowed = (T.NumericType, T.BooleanType) + (() if role in ("label", "prediction") else _DATES)
+    allowed = (T.NumericType, T.BooleanType) + (() if role in ("label", "prediction") else DATE_TYPES)
     if isinstance(found.type, allowed) or (role == "id" and isinstance(found.type, T.BinaryType)):
         return found.column
     raise wrong_type(name, role, found.type, "text, a number or a boolean")
@@ -130,10 +133,7 @@ def _money(frame: DataFrame, outcome: str, expression: str) -> Column:
     return numeric(column, kind, expression, f"`value.{outcome}`")
 
 
-def _date_columns(frame: DataFrame, options: Options, name: str, day: Column | None) -> dict[str, Column]:
-    raw = find_column(frame, name, "date")
-    if day is None:
-        day = day_column(frame, name, timezone=options.timezone, date_format=options.date_format)
-    if isinstance(raw.type, _DATES):
-        return {"date": day}
-    return {"date": day, "unread_date": F.when(day.isNull(), raw.column.cast("string"))}
+def scoring_day(frame: DataFrame, options: Options, stamp: date | None = None) -> Column:
+    if not options.date:
+        return F.lit(stamp).cast("date")
+    return day_column(frame, options.date, timezone=options.timezone, date_format=options.date_format)

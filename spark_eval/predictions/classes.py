@@ -25,8 +25,7 @@ class CohortClasses:
 
 def label_keys(options: Options, classes: Sequence[str] = ()) -> LabelKeys:
     positive = [options.positive_label] if options.positive_label else []
-    declared = classes or options.classes or options.class_scores
-    return LabelKeys(declared, [*positive, *options.negative_labels])
+    return LabelKeys(classes or options.declared_classes, [*positive, *options.negative_labels])
 
 
 def declare_classes(

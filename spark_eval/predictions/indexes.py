@@ -1,7 +1,7 @@
 """Columns of class indexes. StringIndexer numbers classes by frequency, and names them in the metadata."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -18,11 +18,6 @@ _COMPARED_ROWS = 1000
 Names = tuple[str, ...]
 
 
-class Indexes(NamedTuple):
-    classes: Names  # in slot order; none if nothing names them
-    by_role: dict[str, Names]  # the class of each index, for a label or prediction column that holds indexes
-
-
 def read_indexes(
     frame: DataFrame,
     options: Options,
@@ -30,8 +25,11 @@ def read_indexes(
     declared: Names,
     form: ScoreForm | None,
     slots: int,
-) -> Indexes:
-    """`slots` is the length of an array or vector with a score per class, else 0."""
+) -> tuple[Names, dict[str, Names]]:
+    """The classes in slot order, if anything names them, and those of each role that holds indexes.
+
+    `slots` is the length of an array or vector with a score per class, else 0.
+    """
     label, prediction = roles["label"], roles.get("prediction")
     own, predicted = index_names(label.field), index_names(prediction.field) if prediction else ()
     # A classifier marks its predictions as indexes, but does not say of what.
@@ -62,9 +60,9 @@ def read_indexes(
                 "`classes`."
             )
     if slots:
-        return Indexes(names or declared, by_role)
+        return names or declared, by_role
     every = tuple(dict.fromkeys([*names, *predicted])) if len(names) > 1 else ()
-    return Indexes(declared or every, by_role)
+    return declared or every, by_role
 
 
 def is_indexed(column: Found) -> bool:

@@ -7,6 +7,12 @@ UNDECLARED = "not one of the classes"
 NO_SLOT = "in no known slot of the scores"
 SLOT_OR_CLASS = "either a slot's number or a class"
 NO_PREDICTION = "missing"
+LABEL_STEPS = {
+    NO_SLOT: "Set `classes` to the labels in slot order, or use the label column that StringIndexer made.",
+    SLOT_OR_CLASS: "Spell the labels, the predictions and `classes` alike: all as words, or all as numbers.",
+    UNDECLARED: "List every class in `classes` (in slot order) or `negative_labels`, and make NULL any label "
+    "that means not known. If the scores call these classes by other names, recode the column to those.",
+}
 
 
 def read_label(

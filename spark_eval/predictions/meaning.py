@@ -1,8 +1,5 @@
 """Decide, before the rows are counted, which class each score, label and prediction stands for."""
 
-from datetime import date
-
-from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from spark_eval.errors import SparkEvalError, listed
@@ -19,13 +16,11 @@ def check_options(canonical: Canonical) -> None:
     """The mistakes that no row could put right."""
     options = canonical.options
     if len(options.score) < 2 and all(score.form == "number" for score in canonical.scores):
-        declare_classes(
-            options, options.classes or tuple(options.class_scores), single_score=bool(options.score)
-        )
+        declare_classes(options, options.declared_classes, single_score=bool(options.score))
         _require_confidence_form(options, "number", is_single=True)
 
 
-def decide_layout(canonical: Canonical, stamp: date | None) -> Layout:
+def decide_layout(canonical: Canonical) -> Layout:
     options, scores, frame = canonical.options, canonical.scores, canonical.dated_rows
     if len({score.form for score in scores}) > 1:
         raise SparkEvalError(
@@ -33,11 +28,9 @@ def decide_layout(canonical: Canonical, stamp: date | None) -> Layout:
             "scores per class."
         )
     form = scores[0].form if scores else None
-    declared, by_cohort, length = options.classes or tuple(options.class_scores), None, 0
+    declared, by_cohort, length = options.declared_classes, None, 0
     if form == "map" and not declared:
-        day = canonical.columns.get("date", F.lit(stamp).cast("date"))
-        model = canonical.columns.get("model", F.lit(None).cast("string"))
-        declared, by_cohort = map_classes(frame, options, scores[0], day, model)
+        declared, by_cohort = map_classes(canonical)
         declared = declared or _when_no_row_has_scores(options)
     elif form in ("array", "vector"):
         length = first_length(frame, scores[0], len(declared) or 2)
@@ -62,9 +55,8 @@ def decide_layout(canonical: Canonical, stamp: date | None) -> Layout:
             "each class, or evaluate `prediction` without `score` and `score_of`."
         )
     described = tuple(ScoreColumn(score.name, score.form, score.is_float) for score in scores)
-    return Layout(
-        options, described, classes, stamp, 1 if is_single or not scores else len(names), index_names
-    )
+    per_model = 1 if is_single or not scores else len(names)
+    return Layout(options, described, classes, canonical.stamp, per_model, index_names)
 
 
 def _when_no_row_has_scores(options: Options) -> tuple[str, ...]:

@@ -15,6 +15,15 @@ SCORED_TWICE = "scored twice for one class"
 NO_CONFIDENCE = "outside 0 to 1"
 UNSCORED = "without a score for a class"
 LOGITS = "a pair of logits, of which one alone is not the model's ranking"
+SCORE_STEPS = {
+    UNDECLARED_SCORE: "List every scored class in `classes`.",
+    SCORED_TWICE: "To tell classes apart by case, list them in `classes`.",
+    UNSCORED: "Save a score for every class. With two classes and only the predicted one's score, set "
+    '`score_of` to "prediction".',
+    LOGITS: "Save their softmax, or the positive logit less the other, and give that as `score`.",
+    NO_CONFIDENCE: "Give the confidence as a share of 1.",
+    OTHER_LENGTH: "If models differ in their number of classes, evaluate each with a `where` of its own.",
+}
 _ROUNDING = 0.02
 
 

@@ -1,18 +1,18 @@
 """How many scores a row holds, or for which classes. One pass takes only dates that agree on it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from datetime import UTC, date
 from statistics import mode
 
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 from pyspark.sql.pandas.types import to_arrow_type
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.options import Options
+from spark_eval.predictions.canonical import Canonical
 from spark_eval.predictions.classes import too_many_classes
 from spark_eval.predictions.coding import as_text
 from spark_eval.predictions.layout import Cohort
@@ -49,27 +49,26 @@ def first_length(frame: DataFrame, score: ScoreSource, expected: int) -> int:
     return mode(lengths) if lengths else expected
 
 
-def require_one_shape(frame: DataFrame, scores: Sequence[ScoreSource], day: Column) -> Dates:
+def require_one_shape(canonical: Canonical) -> Dates:
     """A scan for when the first rows have proved a poor guide. Returns the dates."""
+    frame, scores, day = canonical.dated_rows, canonical.scores, canonical.columns["date"]
     parts = [part for score in scores for part in (score.text_form, score.length) if part is not None]
     shape = F.concat_ws(" ", *(part.cast("string") for part in parts))
     counts: dict[date | None, Counter[str]] = defaultdict(Counter)
     for found, written, rows in frame.groupBy(day, shape).count().collect():
         counts[found].update({written: rows} if written not in ("", "-1") else {})
     # With its odd rows in a date's shape, they cannot be the first rows of a date that has none.
-    require_alike(
-        {
-            found: (max(sorted(own), key=own.__getitem__), frozenset(own)) if own else None
-            for found, own in counts.items()
-        }
-    )
+    scored = {found: own for found, own in counts.items() if own}
+    shapes = {found: (max(sorted(own), key=own.__getitem__), frozenset(own)) for found, own in scored.items()}
+    require_alike(dict.fromkeys(counts) | shapes)
     return list(counts)
 
 
-def map_classes(
-    frame: DataFrame, options: Options, score: ScoreSource, day: Column, model: Column
-) -> tuple[tuple[str, ...], dict[Cohort, set[str]]]:
+def map_classes(canonical: Canonical) -> tuple[tuple[str, ...], dict[Cohort, set[str]]]:
     """Every key of the map, and those of each date and model. Declaring `classes` spares this scan."""
+    frame, options, score = canonical.dated_rows, canonical.options, canonical.scores[0]
+    day = canonical.columns.get("date", F.lit(canonical.stamp).cast("date"))
+    model = canonical.columns.get("model", F.lit(None).cast("string"))
     keyed = frame.select(day.alias("date"), model.alias("model"), score.columns["_keys"].alias("keys"))
     pairs = keyed.select("date", "model", F.explode_outer("keys").alias("key")).distinct()
     most = options.max_classes + 1

@@ -4,20 +4,21 @@ from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import CharType, DataType, StringType, StructField, StructType, VarcharType
+from pyspark.sql import types as T
 
 from spark_eval.errors import SparkEvalError, listed, suggestion
 
-TEXT_TYPES = (StringType, CharType, VarcharType)
+TEXT_TYPES = (T.StringType, T.CharType, T.VarcharType)
+DATE_TYPES = (T.DateType, T.TimestampType, T.TimestampNTZType)
 
 
 class Found(NamedTuple):
     column: Column
-    field: StructField
+    field: T.StructField
     path: tuple[str, ...]
 
     @property
-    def type(self) -> DataType:
+    def type(self) -> T.DataType:
         return self.field.dataType
 
 
@@ -53,21 +54,21 @@ def find_column(frame: DataFrame, name: str, role: str) -> Found:
     return Found(F.col(".".join(map(quoted, names))), best[-1], names)
 
 
-def wrong_type(name: str, role: str, kind: DataType, wanted: str) -> SparkEvalError:
+def wrong_type(name: str, role: str, kind: T.DataType, wanted: str) -> SparkEvalError:
     return SparkEvalError(
         f"The {role} column {name!r} has type {kind.simpleString()[:80]}. It must be {wanted}: "
         "name another column, or cast this one."
     )
 
 
-def _paths(schema: StructType) -> list[tuple[StructField, ...]]:
-    paths: list[tuple[StructField, ...]] = []
+def _paths(schema: T.StructType) -> list[tuple[T.StructField, ...]]:
+    paths: list[tuple[T.StructField, ...]] = []
     for field in schema.fields:
         paths.append((field,))
-        if isinstance(field.dataType, StructType):
+        if isinstance(field.dataType, T.StructType):
             paths += [(field, *rest) for rest in _paths(field.dataType)]
     return paths
 
 
-def _dotted(path: tuple[StructField, ...]) -> str:
+def _dotted(path: tuple[T.StructField, ...]) -> str:
     return ".".join(field.name for field in path)

@@ -18,6 +18,7 @@ Order = Literal["day first", "month first", "unknown"]
 SAMPLE_ROWS = 1000
 _SECONDS_PER_DAY = 86_400
 _PER_SECOND = {"epoch_seconds": 1, "epoch_millis": 10**3, "epoch_micros": 10**6, "epoch_nanos": 10**9}
+_COUNTED = ("excel", *_PER_SECOND)
 _LAST_SECOND = 253_402_214_400  # 9999-12-31
 _EXCEL_DAYS = (61, 2_958_465)  # from March 1900, before which Excel counts a day that never was
 DATE_FORMAT_FIX = (
@@ -67,13 +68,13 @@ def day_column(
     if isinstance(kind, T.IntegralType | T.DoubleType | T.DecimalType):
         if not date_format:
             return F.coalesce(_day_of_number(column), _day_of_any_epoch(column, timezone))
-        if date_format in ("excel", *_PER_SECOND):
+        if date_format in _COUNTED:
             return _day_by_count(column, date_format, timezone)
         column = F.regexp_replace(column.cast("decimal(38,18)").cast("string"), r"\.0+$", "")
     elif not isinstance(kind, TEXT_TYPES):
         raise wrong_type(name, role, kind, "a date, a timestamp, text or a number such as 20270131")
     text = F.trim(column)
-    if date_format and date_format in ("excel", *_PER_SECOND):
+    if date_format and date_format in _COUNTED:
         return _day_by_count(_number(text), date_format, timezone)
     if date_format:
         return _day_by_pattern(frame, text, date_format, timezone)
@@ -83,10 +84,8 @@ def day_column(
 
 
 def looks_like_date(text: str) -> bool:
-    return (
-        re.fullmatch(f"(?:{'|'.join([*_IN_DIGITS, _SLASHED, *_NAMED])}){_TIME}", text, re.IGNORECASE)
-        is not None
-    )
+    forms = "|".join([*_IN_DIGITS, _SLASHED, *_NAMED])
+    return re.fullmatch(f"(?:{forms}){_TIME}", text, re.IGNORECASE) is not None
 
 
 def find_order(frame: DataFrame, name: str, text: Column, subject: str, fix: str) -> Order:
@@ -211,7 +210,7 @@ def _day_by_pattern(frame: DataFrame, text: Column, date_format: str, timezone: 
         raise SparkEvalError(
             f"`date_format` {date_format!r} is not a pattern for dates. Write yyyy for the year, MM for "
             "the month, dd for the day and HH:mm:ss for a time, as in 'dd/MM/yyyy'. For dates that are "
-            f"counted, choose from {listed(['excel', *_PER_SECOND])}."
+            f"counted, choose from {listed(_COUNTED)}."
         )
     if not letters & set("HhKk"):
         text = F.regexp_replace(text, f"{_TIME}$", "")

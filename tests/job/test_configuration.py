@@ -187,6 +187,7 @@ def test_flags_that_repeat_or_complete_the_file_are_no_experiment(tmp_path):
     ("source", "name"),
     [
         (["--input", "data/preds.csv.gz"], "preds"),
+        (["--input", "data/preds.csv.deflate"], "preds"),
         (["--input", "lake/churn_scores/"], "churn_scores"),
         (["--input", "exports/*.csv"], "exports"),
         (["--input", "my preds.v2.csv"], "my_preds_v2"),

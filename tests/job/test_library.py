@@ -91,6 +91,12 @@ def test_labels_that_would_mislead_are_refused(frame, day, events, message):
         )
 
 
+def test_events_that_end_early_name_no_flag_of_the_job(frame):
+    labels = EVENTS | {"data": frame(**busy_events(12)), "complete_through": june(12)}
+    with pytest.raises(SparkEvalError, match="or evaluate up to 2026-06-02"):
+        evaluate(frame(**ranked(1), score_date=[june(4)] * 4), labels=labels, **COLUMNS)
+
+
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [

@@ -111,9 +111,10 @@ class EventTable(LabelSource):
             return None
         vouch = "If no event is missing, set `complete_through` in [labels] to the last day that is complete."
         if vouched and max(counts) <= vouched:
+            last = vouched - (end - day)
             return (
                 f"the events are complete only through {vouched}. Add the later events, move or remove "
-                f"`complete_through`, or evaluate with --to {vouched - (end - day)}."
+                f"`complete_through`, or evaluate {'with --to' if as_of else 'up to'} {last}."
             )
         for gap in self._gaps:
             # A catch-up may know by now that a silence was a stall, which the horizon's end did not show.

@@ -7,10 +7,9 @@ from pyspark.sql import types as T
 from spark_eval.errors import Problems, SparkEvalError
 from spark_eval.options import Options
 from spark_eval.predictions.labels.settings import LabelJoin
-from spark_eval.text.columns import Found, find_column, folded
+from spark_eval.text.columns import DATE_TYPES, Found, find_column, folded
 from spark_eval.text.dates import day_column
 
-_DATED = (T.DateType, T.TimestampType, T.TimestampNTZType)
 _EXACT_NUMBER = "decimal(38, 9)"
 
 
@@ -34,7 +33,7 @@ def join_key(
     is_scoring_date, joined = folded(name) == folded(options.date or ""), F.col(alias)
     if ours.type == theirs.type and not either(T.StringType):
         left, right = ours.column, theirs.column
-    elif is_scoring_date or either(*_DATED):
+    elif is_scoring_date or either(*DATE_TYPES):
         zone, our_format = options.timezone, options.date_format if is_scoring_date else None
         left = day_column(scores, name, timezone=zone, date_format=our_format, role="input's key")
         right = day_column(table, name, timezone=zone, date_format=labels.date_format, role="[labels] key")

@@ -36,7 +36,7 @@ class LabelJoin:
 
     def applied_to(self, options: Options) -> Options:
         """With the defaults that a join gives: the keys are the id, and events need no `label`."""
-        if self.event_date and len(options.classes or options.class_scores) > 2:
+        if self.event_date and len(options.declared_classes) > 2:
             raise SparkEvalError(
                 "Events give two classes, happened or not, so `event_date` cannot go with more classes."
             )

@@ -81,15 +81,13 @@ class LabelSource(ABC):
             return
         keys = self.table.select(*self._keys)
         if all(scores.join(keys, self._matches, "left_semi").isEmpty() for scores in candidates):
-            ours, theirs = (self._some_keys(frame) for frame in (candidates[0], self.table))
+            examples = (frame.select(self._key_text(frame)).take(3) for frame in (candidates[0], self.table))
+            ours, theirs = (listed(key for (key,) in rows) for rows in examples)
             raise SparkEvalError(
                 f"No row of the [labels] table matches a scored row on {listed(self.labels.keys)}. The "
                 f"scores have keys such as {ours}; the other table has {theirs}. Check `keys`, and how each "
                 "table writes them."
             )
-
-    def _some_keys(self, frame: DataFrame) -> str:
-        return listed((row[0] for row in frame.select(self._key_text(frame)).take(3)), 3)
 
     def _key_text(self, frame: DataFrame) -> Column:
         keys = (find_column(frame, name, "key").column.cast("string") for name in self.labels.keys)
@@ -105,10 +103,8 @@ class LabelSource(ABC):
     def _row_bytes(self, value: Column) -> Column:
         """About what a row takes in Spark's hash table, which holds a key twice."""
         columns = [*self._keys, value]
-        kinds = (field.dataType for field in self.table.select(columns).schema)
-        texts = (
-            one for one, kind in zip(columns, kinds, strict=True) if isinstance(kind, StringType | BinaryType)
-        )
+        fields = zip(columns, self.table.select(columns).schema, strict=True)
+        texts = (one for one, field in fields if isinstance(field.dataType, StringType | BinaryType))
         return sum((2 * F.coalesce(F.octet_length(one), F.lit(0)) for one in texts), F.lit(32 * len(columns)))
 
     def _joined(self, selected: DataFrame, value: Column, of_several: Column, label: Column) -> Labelled:
@@ -119,7 +115,7 @@ class LabelSource(ABC):
         else:
             per_key = rows.select(*self._keys, value.alias(self._working("value")))
         per_key = F.broadcast(per_key) if self._bytes <= _BROADCAST_BYTES else per_key
-        frame, options, _ = with_label(selected.join(per_key, self._matches, "left"), self.options, label)
+        frame, options = with_label(selected.join(per_key, self._matches, "left"), self.options, label)
         if set(self.labels.keys) <= set(options.id):
             return Labelled(frame, options)
         # A NULL id makes a row invalid, and a constant part does not change which ids are the same.
@@ -137,13 +133,12 @@ def own_columns(options: Options) -> tuple[str, ...]:
     return replace(options, label=None).columns
 
 
-def with_label(frame: DataFrame, options: Options, label: Column) -> Labelled:
+def with_label(frame: DataFrame, options: Options, label: Column) -> tuple[DataFrame, Options]:
     """The label replaces a column of its name, unless that column has a role, or names a model's classes."""
     name = str(options.label)
     indexed = [field.name for field in frame.schema if index_names(field)]
     if folded(name) in map(folded, [*own_columns(options), *indexed]):
         name = f"{name} of [labels]"
     replaced = [column for column in frame.columns if folded(column) == folded(name)]
-    return Labelled(
-        (frame.drop(*replaced) if replaced else frame).withColumn(name, label), replace(options, label=name)
-    )
+    frame = frame.drop(*replaced) if replaced else frame
+    return frame.withColumn(name, label), replace(options, label=name)

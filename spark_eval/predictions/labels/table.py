@@ -33,27 +33,20 @@ class LabelTable(LabelSource):
     def inspect(self, selected: DataFrame, day: Column) -> dict[date | None, list[str]]:
         if isinstance(self._found.type, StringType):
             self._label = self._one_spelling_per_label()
-        size = F.sum(self._row_bytes(self._found.column))
-        per_key = self._per_key(
-            lowest=F.min(self._label), highest=F.max(self._label), rows=F.count("*"), size=size
-        )
-        lowest, highest, rows, size = (
-            F.col(self._working(name)) for name in ("lowest", "highest", "rows", "size")
-        )
-        most, conflicts, self._bytes = per_key.agg(
-            F.max(rows), F.count_if(lowest != highest), F.sum(size)
-        ).collect()[0]
+        label, size = self._label, F.sum(self._row_bytes(self._found.column))
+        figures = {"lowest": F.min(label), "highest": F.max(label), "rows": F.count("*"), "size": size}
+        per_key = self._per_key(**figures)
+        lowest, highest, rows, size = (F.col(self._working(name)) for name in figures)
+        totals = per_key.agg(F.max(rows), F.count_if(lowest != highest), F.sum(size))
+        most, conflicts, self._bytes = totals.collect()[0]
         if not most:
             raise self._empty("rows")
         self._keys_repeat = most > 1
         if not conflicts:
             return {}
         example = F.struct(self._key_text(selected), lowest.cast("string"), highest.cast("string"))
-        by_date = (
-            selected.join(per_key.where(lowest != highest), self._matches)
-            .groupBy(day)
-            .agg(F.count(F.lit(1)), F.min(example))
-        )
+        conflicting = selected.join(per_key.where(lowest != highest), self._matches)
+        by_date = conflicting.groupBy(day).agg(F.count(F.lit(1)), F.min(example))
         return {
             eval_date: [
                 f"{rows:,} scored row(s) of {eval_date or 'no date'} have conflicting labels in [labels]: "
