@@ -24,6 +24,7 @@ class _Tables(Mapping[str, DataFrame]):
     def __init__(self, spark: SparkSession, counted: list[Counted]) -> None:
         self._spark, self._counted = spark, counted
         self._built: dict[str, DataFrame] = {}
+        self._small: dict[str, pa.Table] = {}
 
     def __getitem__(self, name: str) -> DataFrame:
         if name not in self._built:
@@ -35,13 +36,17 @@ class _Tables(Mapping[str, DataFrame]):
 
         With `whole_tables`, the rows of slices may be left out.
         """
+        if name in self._small:
+            return self._small[name]
         schema, make = RESULT_TABLES[name], partial(build, name)
         parts = [
             own.table(schema, statistics_for(own.options, name), make, whole_tables=whole_tables)
             for own in self._counted
         ]
         if all(isinstance(part, pa.Table) for part in parts):
-            return pa.concat_tables([arrow_schema(schema).empty_table(), *parts])
+            return self._small.setdefault(
+                name, pa.concat_tables([arrow_schema(schema).empty_table(), *parts])
+            )
         return reduce(lambda a, b: a.union(b), (self._as_frame(name, part) for part in parts))
 
     def _as_frame(self, name: str, rows: Rows) -> DataFrame:

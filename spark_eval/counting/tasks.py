@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from io import BytesIO
 from tempfile import SpooledTemporaryFile
-from types import FunctionType
+from types import FunctionType, ModuleType
 
 import numpy as np
 import pyarrow as pa
@@ -35,7 +35,9 @@ def in_python(frame: DataFrame, work: Work, schema: str) -> DataFrame:
                 del sys.path_importer_cache[path]
         # Once a block this large is freed, the allocator keeps smaller ones rather than fault them in anew.
         np.empty(31 << 20, np.uint8)
-        known = pickle.loads(code)
+        # A worker serves many tasks, and only a module outlasts them.
+        kept = vars(sys.modules.setdefault("_spark_eval_tasks", ModuleType("_spark_eval_tasks")))
+        known = kept.setdefault("load", lru_cache(maxsize=16)(pickle.loads))(code)
 
         class Reader(pickle.Unpickler):
             def persistent_load(self, at: int) -> object:
