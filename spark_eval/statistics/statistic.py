@@ -21,6 +21,15 @@ class Statistic(ABC, Generic[Source, Merged]):
     source: type[Source]
     adds_up = False  # whether parts in any order can be made one on their way
 
+    def __init__(self) -> None:
+        self._identity = id(self)  # a worker holds several copies, one for each stage's code
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Statistic) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return self._identity
+
     @abstractmethod
     def reduce(self, source: Source) -> Columns:
         """A part: columns to ship, with the `curve` of each row."""
@@ -45,6 +54,7 @@ class PerCurve(Statistic[Ranked, Held]):
     """One state for each curve. Merged, its arrays go by group, then by class."""
 
     def __init__(self, source: type[Ranked], state_of: Callable[[Ranked], Held]) -> None:
+        super().__init__()
         self.source: type[Ranked] = source
         self.state_of: Callable[[Ranked], Held] = state_of
 
