@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, suppress
 
+from pyspark import StorageLevel
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
 
@@ -12,12 +13,12 @@ from spark_eval.borrowing import borrowed
 _COALESCE_WHEN_CACHED = "spark.sql.optimizer.canChangeCachedPlanOutputPartitioning"
 
 
-def cached(frame: DataFrame) -> DataFrame:
+def cached(frame: DataFrame, level: StorageLevel) -> DataFrame:
     with ExitStack() as stack:
         with suppress(AnalysisException):
             stack.enter_context(borrowed(frame.sparkSession, _COALESCE_WHEN_CACHED, "true"))
         with suppress(AnalysisException):
-            frame.persist()
+            frame.persist(level)
     return frame
 
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from pyspark import StorageLevel
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 
@@ -35,7 +36,9 @@ def surveyed(
     canonical: DataFrame, layout: Layout, sizes: Sizes, *, stop_at_limit: bool
 ) -> Iterator[tuple[DataFrame, Census]]:
     work = partial(survey, layout=layout, sizes=sizes, stop_at_limit=stop_at_limit)
-    chunks = cached(first_stage(_in_few_tasks(canonical), work))
+    chunks = first_stage(_in_few_tasks(canonical), work)
+    # In memory they would evict the user's caches, and a large input would exhaust a small heap.
+    chunks = cached(chunks, StorageLevel.DISK_ONLY)
     try:
         with narrow_rows(canonical.sparkSession):
             census = take_census(chunks, layout.options, sizes)
@@ -54,7 +57,7 @@ def count(chunks: DataFrame, plan: Plan) -> Counted:
         if plan.is_small:
             messages = list(collect(frame))
         else:
-            frame = cached(deliver(frame, plan.building_tasks))
+            frame = cached(deliver(frame, plan.building_tasks), StorageLevel.MEMORY_AND_DISK_DESER)
             messages = list(collect(only(frame, Kind.FINGERPRINTS)))
         marks = [mark for message in messages if message.kind == Kind.FINGERPRINTS for mark in message.body]
         if sorted(marks) != sorted(plan.fingerprints):

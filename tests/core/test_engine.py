@@ -63,7 +63,9 @@ def test_all_tables_come_from_one_read(spark, sizes, local_rows):
 
 
 def test_an_input_that_changes_between_reads_is_noticed(spark, monkeypatch):
-    monkeypatch.setattr(engine, "cached", lambda frame: frame)  # as when an executor takes the cache with it
+    monkeypatch.setattr(
+        engine, "cached", lambda frame, level: frame
+    )  # as when an executor takes the cache with it
     steady = scored(spark, partitions=8)
     assert figure(evaluate(steady, label="y", score="s"), "rows") == 4000
     with pytest.raises(SparkEvalError, match="input changed"):
