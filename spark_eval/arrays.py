@@ -62,7 +62,7 @@ def _leading_bits(values: Array, bits: int, low: Array, high: Array) -> Array:
 
 
 def sort_order(values: Array) -> Array:
-    """`argsort` of 64-bit numbers, by radix. NumPy's own takes eight times as long on some processors."""
+    """`argsort` of 64-bit numbers, by radix. NumPy's own takes six times as long on some processors."""
     leading = _leading_bits(values, 32, values.min(keepdims=True), values.max(keepdims=True))
     order: Array = np.lexsort((leading.astype(np.uint16), (leading >> np.uint64(16)).astype(np.uint16)))
     nearly = values.take(order)
@@ -71,8 +71,8 @@ def sort_order(values: Array) -> Array:
 
 def bin_of(values: Array, edges: Array) -> Array:
     """`np.searchsorted(edges, values, "right")`, mostly through a table of their leading bits."""
-    if not len(edges):
-        return np.zeros(len(values), int)
+    if not len(edges) or len(values) < 1 << 14:  # too few to pay for the table
+        return edges.searchsorted(values, "right")
     low, high = np.minimum(values.min(), edges[:1]), np.maximum(values.max(), edges[-1:])
     edges_below = np.searchsorted(_leading_bits(edges, 16, low, high), np.arange(1 << 16, dtype=np.uint64))
     bins = edges_below.take(_leading_bits(values, 16, low, high).view(np.int64))
