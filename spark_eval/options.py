@@ -26,6 +26,23 @@ def _zone(value: Any) -> str:
         raise ValueError(f"must be a time zone such as 'Europe/Paris', not {value!r}") from None
 
 
+def threshold(value: Any) -> float | str:
+    if not isinstance(value, str):
+        return number()(value)
+    from spark_eval.metrics.catalog import OPTIMA  # not at the top: it loads NumPy and pyarrow
+
+    if value not in OPTIMA:
+        raise ValueError(f"must be a number or one of {', '.join(OPTIMA)}, not {value!r}")
+    return value
+
+
+def _number_or_name(word: str) -> float | str:
+    try:
+        return float(word)
+    except ValueError:
+        return word
+
+
 def _amount(value: Any) -> float | str:
     return text(value) if isinstance(value, str) else finite(value)
 
@@ -85,8 +102,10 @@ class Options:
     negative_labels: tuple[str, ...] = setting(
         several(label_value), (), flag=_MANY, help="the labels that count as negative, if there are several"
     )
-    thresholds: tuple[float, ...] | None = setting(
-        several(number()), flag=_MANY | _FLOAT, help="operating thresholds; default 0.5 for binary"
+    thresholds: tuple[float | str, ...] | None = setting(
+        several(threshold),
+        flag=_MANY | {"type": _number_or_name},
+        help="operating thresholds, or optima to learn them from a reference; default 0.5 for binary",
     )
     weight: str | None = setting(text, flag=_ONE, help="column with each row's weight")
     model: str | None = setting(text, flag=_ONE, help="column that tells models apart")
@@ -150,6 +169,14 @@ class Options:
         if self.class_scores:
             return tuple(self.class_scores[name] for name in self.declared_classes)
         return self.score
+
+    @property
+    def given_thresholds(self) -> tuple[float, ...]:
+        return tuple(own for own in self.thresholds or () if not isinstance(own, str))
+
+    @property
+    def learned_thresholds(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(own for own in self.thresholds or () if isinstance(own, str)))
 
     @property
     def money_expressions(self) -> dict[str, str]:

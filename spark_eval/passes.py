@@ -4,33 +4,45 @@ The first rows suggest what the scores are, and one pass reads all dates that wa
 some, the dates are split into groups that agree, and each group gets a pass of its own.
 """
 
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from datetime import date
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_eval.counting.engine import surveyed
+from spark_eval.counting.feeds import Feed, Route
 from spark_eval.counting.repeats import MOST_HASHES, repeated_hashes
-from spark_eval.counting.sizes import Sizes
+from spark_eval.counting.sizes import SIZES
 from spark_eval.errors import SparkEvalError, listed
-from spark_eval.predictions.audit import Verdict
+from spark_eval.predictions.audit import Audit, Verdict, judge
 from spark_eval.predictions.canonical import Canonical, is_dated
 from spark_eval.predictions.census import Census
 from spark_eval.predictions.class_columns import by_declared_classes, by_labels
-from spark_eval.predictions.layout import Layout
+from spark_eval.predictions.classes import CohortClasses
+from spark_eval.predictions.layout import Cohort, Layout
 from spark_eval.predictions.meaning import decide_layout
 from spark_eval.predictions.shapes import Dates, DatesDifferError, require_one_shape
 
+IsWanted = Callable[[date | None, Audit, str], bool]
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Pass:
     layout: Layout
-    chunks: DataFrame  # cached until the next pass begins
+    chunks: DataFrame
     census: Census
     duplicates: dict[date | None, str]  # a message for each date that has any
+    classes: dict[Cohort, CohortClasses] = field(default_factory=dict)  # of the cohorts that pass the audit
+
+    def wanted(self, verdict: Verdict) -> dict[Cohort, CohortClasses]:
+        return {cohort: found for cohort, found in self.classes.items() if cohort in verdict.accepted}
+
+    def feed(self, cohorts: Iterable[Cohort], label: int | None = None) -> Feed:
+        class_of = {cohort: self.classes[cohort].index for cohort in cohorts}
+        return Feed(self.chunks, self.census, Route({own: [own] for own in class_of}, class_of, label=label))
 
 
 class _UnreadableError(Exception):
@@ -40,9 +52,34 @@ class _UnreadableError(Exception):
         self.dates, self.problems = dates, problems
 
 
-def read_passes(
-    whole: Canonical, sizes: Sizes, verdict: Verdict, skip_refused: bool
-) -> Generator[Pass, None, None]:
+def read_dates(
+    whole: Canonical,
+    held: ExitStack,
+    skip_refused: bool,
+    is_wanted: IsWanted = lambda day, audit, fingerprint: True,
+    count_all_rows: Callable[[], int] | None = None,
+) -> tuple[list[Pass], Verdict]:
+    """Read and audit the rows, which stay cached until `held` closes.
+
+    With `skip_refused`, a date with bad input goes to `Verdict.refused` while the others are read.
+    `is_wanted` may drop a date once its rows are audited. `count_all_rows` gives the size of the table that
+    these rows are a part of.
+    """
+    passes, verdict = [], Verdict()
+    for read in _passes(whole, held, verdict, skip_refused):
+        # Rows without a date are a share of the whole frame, whichever pass reads them.
+        own = judge(
+            read.census, read.layout, read.duplicates, count_all_rows or whole.source.count, skip_refused
+        )
+        read.classes.update(own.accepted)
+        wanted = {day for day, audit in own.audits.items() if is_wanted(day, audit, own.fingerprints[day])}
+        own.accepted = {cohort: found for cohort, found in own.accepted.items() if cohort[0] in wanted}
+        verdict.add(own)
+        passes.append(read)
+    return passes, verdict
+
+
+def _passes(whole: Canonical, held: ExitStack, verdict: Verdict, skip_refused: bool) -> Iterator[Pass]:
     """Dates that no pass can read go to `verdict.refused`."""
     waiting: list[Dates | None] = [None]
     undated_are_read = False
@@ -53,9 +90,8 @@ def read_passes(
                 day = whole.columns["date"]
                 is_own = day.isin(dates) if undated_are_read else day.isin(dates) | ~is_dated(day)
                 part = whole.again(whole.source.where(is_own), whole.options)
-            with _read(part, sizes, skip_refused) as read:
-                undated_are_read = True
-                yield read
+            yield held.enter_context(_read(part, skip_refused))
+            undated_are_read = True
         except DatesDifferError as error:
             waiting[:0] = error.groups
         except _UnreadableError as error:
@@ -68,7 +104,7 @@ def read_passes(
 
 
 @contextmanager
-def _read(part: Canonical, sizes: Sizes, skip_refused: bool) -> Iterator[Pass]:
+def _read(part: Canonical, skip_refused: bool) -> Iterator[Pass]:
     options = by_declared_classes(part.options, part.roles["label"])
     while True:
         if options is not part.options:
@@ -76,7 +112,7 @@ def _read(part: Canonical, sizes: Sizes, skip_refused: bool) -> Iterator[Pass]:
         layout = _layout(part)
         rows = part.frame(layout)
         sent = rows.drop(*(f"id_{at}" for at in range(len(options.id))))
-        with surveyed(sent, layout, sizes, stop_at_limit=not skip_refused) as (chunks, census):
+        with surveyed(sent, layout, SIZES, stop_at_limit=not skip_refused) as (chunks, census):
             if _may_differ(part) and _has_a_misfit(census):
                 require_one_shape(part)
             if len(options.score) > 1 and layout.slots == 1:
@@ -84,7 +120,7 @@ def _read(part: Canonical, sizes: Sizes, skip_refused: bool) -> Iterator[Pass]:
             if options is part.options:
                 is_stopped = not skip_refused and any(own.over_limit for own in census.cohorts.values())
                 read = sum(own.rows["rows_read"] for own in census.cohorts.values())
-                hashes = repeated_hashes(chunks, read, sizes) if options.id and not is_stopped else []
+                hashes = repeated_hashes(chunks, read, SIZES) if options.id and not is_stopped else []
                 yield Pass(layout, chunks, census, _duplicates(rows, layout, hashes))
                 return
 

@@ -1,6 +1,7 @@
 """What an evaluation returns."""
 
-from collections.abc import Iterator, Mapping
+from collections import ChainMap
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from functools import partial, reduce
 from os import PathLike
@@ -12,19 +13,25 @@ from pyspark.sql import DataFrame, SparkSession
 from spark_eval.counting.counted import Counted
 from spark_eval.frames import Rows, local_frame
 from spark_eval.metrics.recipes import build, statistics_for
+from spark_eval.monitoring.used import UsedReferences
 from spark_eval.options import Options
 from spark_eval.predictions.audit import Verdict
-from spark_eval.tables import JOB_TABLES, RESULT_TABLES, arrow_schema
+from spark_eval.tables import JOB_TABLES, MONITORED_TABLES, RESULT_TABLES, TABLES, arrow_schema
 
 if TYPE_CHECKING:
     from spark_eval.report.summary import Summary
 
 
 class _Tables(Mapping[str, DataFrame]):
-    def __init__(self, spark: SparkSession, counted: list[Counted]) -> None:
-        self._spark, self._counted = spark, counted
+    def __init__(self, spark: SparkSession, names: Iterable[str]) -> None:
+        self._spark = spark
+        self.counted: dict[str, list[Counted]] = {name: [] for name in names}
         self._built: dict[str, DataFrame] = {}
         self._small: dict[str, pa.Table] = {}
+
+    def add(self, counted: Counted, *names: str) -> None:
+        for name in names:
+            self.counted[name].append(counted)
 
     def __getitem__(self, name: str) -> DataFrame:
         if name not in self._built:
@@ -38,10 +45,10 @@ class _Tables(Mapping[str, DataFrame]):
         """
         if name in self._small:
             return self._small[name]
-        schema, make = RESULT_TABLES[name], partial(build, name)
+        schema, make = TABLES[name], partial(build, name)
         parts = [
             own.table(schema, statistics_for(own.options, name), make, whole_tables=whole_tables)
-            for own in self._counted
+            for own in self.counted[name]
         ]
         if all(isinstance(part, pa.Table) for part in parts):
             return self._small.setdefault(
@@ -50,13 +57,16 @@ class _Tables(Mapping[str, DataFrame]):
         return reduce(lambda a, b: a.union(b), (self._as_frame(name, part) for part in parts))
 
     def _as_frame(self, name: str, rows: Rows) -> DataFrame:
-        return local_frame(self._spark, rows, RESULT_TABLES[name]) if isinstance(rows, pa.Table) else rows
+        return local_frame(self._spark, rows, TABLES[name]) if isinstance(rows, pa.Table) else rows
 
     def __iter__(self) -> Iterator[str]:
-        return iter(RESULT_TABLES)
+        return iter(self.counted)
 
     def __len__(self) -> int:
-        return len(RESULT_TABLES)
+        return len(self.counted)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.counted
 
 
 class Result:
@@ -69,16 +79,18 @@ class Result:
     gains: DataFrame
     calibration: DataFrame
     comparisons: DataFrame
+    drift: DataFrame
+    estimates: DataFrame
 
     def __init__(
         self,
         spark: SparkSession,
-        counted: list[Counted],
+        tables: Iterable[str],
         verdict: Verdict,
         models: list[str],
         options: Options,
     ) -> None:
-        self._counted, self.tables = counted, _Tables(spark, counted)
+        self._spark, self.tables = spark, _Tables(spark, tables)
         self.audits = verdict.audits
         self.refused = verdict.refused
         self.fingerprints = verdict.fingerprints
@@ -92,25 +104,40 @@ class Result:
         self.models = models
         self.options = options
         self.outcomes: list[dict[str, Any]] = []  # the rows of `checks`
+        self.references: dict[date | None, UsedReferences] = {}
+        self.monitored: Result | None = None  # the same rows, held against a reference
+
+    @classmethod
+    def empty(cls, spark: SparkSession, options: Options) -> Self:
+        return cls(spark, RESULT_TABLES, Verdict(), list(options.models), options)
+
+    def add(self, monitored: "Result") -> None:
+        self.tables.counted |= monitored.tables.counted
+        self.references |= monitored.references
+        self.monitored = monitored if monitored.dates else None
+        if not self.dates:
+            self.models, self.options = monitored.models, monitored.options
 
     @property
     def checks(self) -> DataFrame:
         """A row for each rule of `checks` and each figure that it tests."""
         schema = JOB_TABLES["checks"]
         rows = pa.Table.from_pylist(self.outcomes, arrow_schema(schema))
-        return local_frame(self.metrics.sparkSession, rows, schema)
+        return local_frame(self._spark, rows, schema)
 
     def __getattr__(self, name: str) -> DataFrame:
-        if name not in RESULT_TABLES:
+        if name in MONITORED_TABLES and name not in self.tables:
+            raise AttributeError(f"A result has {name!r} only if `evaluate` is given a `reference`.")
+        if name not in RESULT_TABLES | MONITORED_TABLES:
             raise AttributeError(f"A result has no {name!r}. Its tables are {', '.join(RESULT_TABLES)}.")
         return self.tables[name]
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *RESULT_TABLES]
+        return [*super().__dir__(), *self.tables]
 
     def release(self) -> None:
         """Free the cache that a large result's tables are built from."""
-        for part in self._counted:
+        for part in {part for parts in self.tables.counted.values() for part in parts}:
             part.release()
 
     def __enter__(self) -> Self:
@@ -123,7 +150,11 @@ class Result:
         from spark_eval.report.summary import summarise
 
         return summarise(
-            self.tables, models=self.models, options=self.options, positive_labels=self.positive_labels
+            ChainMap({"checks": self.checks} if self.outcomes else {}, self.tables),  # type: ignore[arg-type]
+            models=self.models,
+            options=self.options,
+            positive_labels=self.positive_labels,
+            references=self.references,
         )
 
     def __repr__(self) -> str:

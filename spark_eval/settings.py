@@ -33,7 +33,8 @@ def load(kind: type[T], given: Mapping[str, Any], section: str = "") -> T:
     Rules that span settings go in the class's `conflicts()` method, which yields messages.
     """
     where = f" in [{section}]" if section else ""
-    declared = {item.name: item for item in fields(kind) if item.metadata}  # type: ignore[arg-type]
+    # A key that is a word of Python's has a field with an underscore after it.
+    declared = {item.name.rstrip("_"): item for item in fields(kind) if item.metadata}  # type: ignore[arg-type]
     problems = Problems()
     values = {}
     for key, value in given.items():
@@ -42,7 +43,7 @@ def load(kind: type[T], given: Mapping[str, Any], section: str = "") -> T:
         elif value is not None:
             try:
                 with problems.caught():
-                    values[key] = declared[key].metadata["parse"](value)
+                    values[declared[key].name] = declared[key].metadata["parse"](value)
             except ValueError as error:
                 problems.append(f"`{key}`{where} {error}.")
     problems.extend(

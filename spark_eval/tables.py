@@ -36,10 +36,20 @@ RESULT_TABLES: dict[str, Schema] = {
     | _doubles("difference ci_low ci_high z p_value"),
 }
 
+# What a reference adds.
+MONITORED_TABLES: dict[str, Schema] = {
+    "drift": _CLASS | {"metric": "string"} | _doubles("threshold value reference"),
+    "estimates": RESULT_TABLES["metrics"],
+}
+
 ROW_COUNTS = ("rows_read", "rows_evaluated", "rows_unlabelled", "rows_invalid", "rows_excluded")
 
-# Format version 1 lacks these columns of `runs`.
-ADDED_TO_RUNS: Schema = {"rows_undated": "bigint", "positive_label": "string", "provenance": "string"}
+# Format version 1 lacks these.
+ADDED_COLUMNS: dict[str, Schema] = {
+    "checks": {"table": "string"},
+    "runs": {"rows_undated": "bigint"}
+    | dict.fromkeys(("positive_label", "provenance", "reference"), "string"),
+}
 
 # What the job adds.
 JOB_TABLES: dict[str, Schema] = {
@@ -48,19 +58,33 @@ JOB_TABLES: dict[str, Schema] = {
     | _METRIC
     | {"rule": "string"}
     | _doubles("limit baseline value")
-    | {"status": "string"},
+    | {"status": "string"}
+    | ADDED_COLUMNS["checks"],
     "runs": {"eval_date": "date", "status": "string"}
     | dict.fromkeys(ROW_COUNTS, "bigint")
     | {"source": "string", "config": "string", "version": "string", "format_version": "int"}
     | {"started_at": "timestamp", "finished_at": "timestamp"}
-    | ADDED_TO_RUNS,
+    | ADDED_COLUMNS["runs"],
 }
 
+TABLES = RESULT_TABLES | JOB_TABLES | MONITORED_TABLES | {"monitor_runs": JOB_TABLES["runs"]}
+
+# A date is monitored weeks before it is evaluated, so each has a ledger: a table whose row says that these
+# tables are complete for a date. `checks` has rows of both.
+LEDGERS = {"runs": tuple(RESULT_TABLES), "monitor_runs": tuple(MONITORED_TABLES)}
+
 PARTITION_COLUMNS = ("evaluation", "eval_date")
-STORED_TABLES: dict[str, Schema] = {
+STORED_SCHEMAS: dict[str, Schema] = {
     name: {"evaluation": "string", "eval_date": "date", "run_id": "string"} | schema
-    for name, schema in (RESULT_TABLES | JOB_TABLES).items()
+    for name, schema in TABLES.items()
 }
+# Those of every output. The others are made when it is first monitored.
+STORED_TABLES = {name: STORED_SCHEMAS[name] for name in RESULT_TABLES | JOB_TABLES}
+
+
+def is_check_of(ledger: str) -> str:
+    """The condition on `checks` for a ledger's own rows."""
+    return f"coalesce(`table`, '') {'NOT IN' if ledger == 'runs' else 'IN'} {tuple(MONITORED_TABLES)}"
 
 
 def ddl(schema: Schema) -> str:

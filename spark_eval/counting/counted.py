@@ -4,19 +4,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
+from typing import TypeVar
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from spark_eval.counting.caching import uncache
-from spark_eval.counting.messages import Kind, Message, only, receive
+from spark_eval.counting.messages import Kind, Message, collect, only, receive, stage
 from spark_eval.counting.plan import Plan
 from spark_eval.counting.tasks import in_python
 from spark_eval.frames import Rows
 from spark_eval.statistics.statistic import AnyStatistic, Block
 from spark_eval.tables import Schema, arrow_schema, ddl
 
+Found = TypeVar("Found")
 Build = Callable[[Block], Iterable[pa.RecordBatch]]
 
 
@@ -46,6 +48,17 @@ class Counted:
         if needs:
             batches = [rows for block in self._local_blocks for rows in build(block)]
         return pa.Table.from_batches(batches, arrow_schema(schema))
+
+    def gather(self, read: Callable[[Block], Found]) -> list[Found]:
+        """What `read` finds in each block, on the driver. It must be of built-in types and arrays."""
+        plan, held = self._plan, self._held
+        if isinstance(held, list):
+            return list(map(read, self._local_blocks))
+
+        def work(arrived: Iterable[Message]) -> Iterator[Message]:
+            return (Message(0, Kind.BLOCK, read(own)) for own in _blocks(arrived, plan, plan.statistics))
+
+        return [message.body for message in collect(stage(held, work))]
 
     @cached_property
     def _local_blocks(self) -> list[Block]:

@@ -1,17 +1,19 @@
 """Chain the stages on Spark, and hold their outcome so that every table comes from one computation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 from pyspark import StorageLevel
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from spark_eval.counting.caching import cached, uncache
 from spark_eval.counting.counted import Counted
 from spark_eval.counting.dealing import INPUT_CHANGED, deal_chunks
+from spark_eval.counting.feeds import Feed
 from spark_eval.counting.messages import Kind, collect, deliver, first_stage, narrow_rows, only, stage
 from spark_eval.counting.plan import Plan
 from spark_eval.counting.ranking import rank
@@ -47,10 +49,11 @@ def surveyed(
         uncache(chunks)
 
 
-def count(chunks: DataFrame, plan: Plan) -> Counted:
-    surveyed = only(chunks, Kind.CHUNK, Kind.CENSUS).coalesce(plan.dealing_tasks)
-    frame = stage(surveyed, partial(deal_chunks, plan=plan))
-    lean = replace(plan, slice_of={}, class_of={}, fingerprints=[])
+def count(feeds: Sequence[Feed], plan: Plan) -> Counted:
+    chunks = (feed.chunks.withColumn("address", F.lit(at)) for at, feed in enumerate(feeds))
+    surveyed = only(reduce(lambda left, right: left.union(right), chunks), Kind.CHUNK, Kind.CENSUS)
+    frame = stage(surveyed.coalesce(plan.dealing_tasks), partial(deal_chunks, plan=plan))
+    lean = replace(plan, slice_of={}, routes=[], truth=None, fingerprints=[])
     for tasks in plan.ranking_tasks:
         frame = stage(deliver(frame, tasks), partial(rank, plan=lean))
     try:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spark_eval.arrays import Array, Columns, grouped, narrow, sums_by_code
+from spark_eval.arrays import Array, Columns, grouped, narrow, stack, sums_by_code
 from spark_eval.counting.messages import Kind, Message
 from spark_eval.counting.ranges import Sorting
 from spark_eval.statistics.sums import OF_POSITIVES, Sums
@@ -15,7 +15,7 @@ from spark_eval.statistics.sums import OF_POSITIVES, Sums
 @dataclass(frozen=True)
 class Entries:
     keys: Array  # negated scores
-    is_positive: Array
+    is_positive: Array  # or the chance of that, and then each row has money for every outcome
     ranking: Array  # counted from the range's first, once they are dealt
     weight: Array | None
     money: Columns  # by outcome, weighted
@@ -39,7 +39,7 @@ class Packed(NamedTuple):
     """Entries in a message, the positives first."""
 
     keys: Array
-    positives: int
+    positives: int | Array  # how many, or each row's chance
     ranking: Array | None  # if the range has several
     weight: Array | None
     money: Columns  # of the rows that can have the outcome
@@ -52,7 +52,8 @@ def deal(entries: Entries, sorting: Sorting, first_ranking: int = 0) -> Iterator
     rankings = entries.ranking.astype(np.int64) + first_ranking if first_ranking else entries.ranking
     ranges, cut = sorting.range_of(rankings, entries.keys)
     ranges *= 2
-    ranges += ~entries.is_positive
+    is_certain = entries.is_positive.dtype == bool
+    ranges += ~entries.is_positive if is_certain else False
     order, present, segments = grouped(ranges)
     order = np.arange(len(ranges)) if isinstance(order, slice) else order
     sides = dict(zip(present.tolist(), (order[rows] for rows in segments), strict=True))
@@ -61,17 +62,18 @@ def deal(entries: Entries, sorting: Sorting, first_ranking: int = 0) -> Iterator
         pos, neg = (sides.get(side, order[:0]) for side in (2 * at, 2 * at + 1))
         rows = np.concatenate([pos, neg])
         weight = None if entries.weight is None else entries.weight.take(rows)
+        positives, neg = (len(pos), neg) if is_certain else (entries.is_positive.take(rows), rows)
         money = {o: own.take(pos if o in OF_POSITIVES else neg) for o, own in entries.money.items()}
         slices, ranking = [codes.take(rows) for codes in entries.slices], None
         if sorting.is_part[at]:
-            inside[at] = _by_slice(len(pos), len(neg), weight, money, slices, sorting.width)
+            inside[at] = _by_slice(positives, len(rows), weight, money, slices, sorting.width)
         else:
             ranking = rankings.take(rows) - sorting.first_ranking[at]
             ranking = narrow(ranking, int(ranking.max()) + 1)
         # Its sums say all that there is to know of a tie, but for what its rows are under another model.
         if len(rows) and (entries.paired or not sorting.is_tie[at]):
             paired = [column.take(rows) for column in entries.paired]
-            packed = Packed(entries.keys.take(rows), len(pos), ranking, weight, money, slices, paired)
+            packed = Packed(entries.keys.take(rows), positives, ranking, weight, money, slices, paired)
             yield Message(sorting.first_address + at, Kind.ROWS, tuple(packed))
     for parts in cut:
         own = inside[parts[0]].map(lambda *sums: np.stack(sums), *(inside[at] for at in parts[1:]))
@@ -80,26 +82,25 @@ def deal(entries: Entries, sorting: Sorting, first_ranking: int = 0) -> Iterator
 
 
 def _by_slice(
-    pos: int, neg: int, weight: Array | None, money: Columns, slices: list[Array], width: int
+    positives: int | Array, rows: int, weight: Array | None, money: Columns, slices: list[Array], width: int
 ) -> Sums:
-    """Of packed rows, the positives first."""
+    """Of packed rows."""
 
-    def summed(of_positives: bool, values: Array | None) -> Array:
-        sums, side = np.zeros(width), slice(pos) if of_positives else slice(pos, None)
-        sums[0] = (pos if of_positives else neg) if values is None else values.sum()
+    def summed(side: slice, values: Array | None) -> Array:
+        sums = np.zeros(width)
+        sums[0] = len(range(rows)[side]) if values is None else values.sum()
         for codes in slices:
             sums += sums_by_code(codes[side], values, width)
         return sums
 
+    if not isinstance(positives, int):
+        return Sums.of_rows(positives, weight, money).map(lambda own: summed(slice(None), own))
+    pos, neg = slice(positives), slice(positives, None)
     if weight is None:
-        weights = [summed(True, None), summed(False, None)]
+        weights = [summed(pos, None), summed(neg, None)]
     else:
-        weights = [
-            summed(side, own)
-            for w in (weight, weight**2)
-            for side, own in ((True, w[:pos]), (False, w[pos:]))
-        ]
-    return Sums(*weights, **{o: summed(o in OF_POSITIVES, own) for o, own in money.items()})
+        weights = [summed(side, own[side]) for own in (weight, weight**2) for side in (pos, neg)]
+    return Sums(*weights, **{o: summed(pos if o in OF_POSITIVES else neg, own) for o, own in money.items()})
 
 
 def _around(inside: Array) -> Array:
@@ -112,11 +113,15 @@ def _around(inside: Array) -> Array:
 
 def unpack(packed: Sequence[Packed]) -> Entries:
     keys, positives, rankings, weights, monies, slices, paired = zip(*packed, strict=True)
-    sides = np.array([(pos, len(own) - pos) for pos, own in zip(positives, keys, strict=True)]).ravel()
-    is_positive = np.repeat(np.tile([True, False], len(packed)), sides)
-    money = {outcome: np.zeros(len(is_positive)) for outcome in monies[0]}
-    for outcome, column in money.items():
-        column[is_positive == (outcome in OF_POSITIVES)] = np.concatenate([own[outcome] for own in monies])
+    money = dict(stack(monies))
+    if isinstance(positives[0], int):
+        sides = np.array([(pos, len(own) - pos) for pos, own in zip(positives, keys, strict=True)]).ravel()
+        is_positive = np.repeat(np.tile([True, False], len(packed)), sides)
+        for outcome, of_side in money.items():
+            money[outcome] = np.zeros(len(is_positive))
+            money[outcome][is_positive == (outcome in OF_POSITIVES)] = of_side
+    else:
+        is_positive = np.concatenate(positives)
     return Entries(
         np.concatenate(keys),
         is_positive,

@@ -30,7 +30,7 @@ class Numbering:
     def __init__(
         self,
         census: Census,
-        accepted: dict[Cohort, CohortClasses],
+        accepted: Mapping[Cohort, CohortClasses],
         layout: Layout,
         regrouped: tuple[int, ...],
         range_size: int,
@@ -84,9 +84,8 @@ class Numbering:
         binary, is_probability = np.array([own.binary for own in accepted.values()]), without("outside")
         operating = []
         for model, takes_default in zip(models, (binary[:, None] & is_probability).flat, strict=True):
-            given = thresholds.get(model, layout.options.thresholds)
-            default = [DEFAULT_THRESHOLD] if takes_default else []
-            operating.append(default if given is None else sorted(set(given)))
+            default = [DEFAULT_THRESHOLD] if takes_default and layout.options.thresholds is None else []
+            operating.append(sorted(set(thresholds.get(model, layout.options.given_thresholds or default))))
         most = max(map(len, operating))
         padded = np.array([own + [np.nan] * (most - len(own)) for own in operating], float)
         return Index(

@@ -1,13 +1,14 @@
 """From the census: number everything, and decide what is sorted, in which ranges, by how many tasks."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
 from spark_eval.arrays import Array, grouped, narrow, take
+from spark_eval.counting.feeds import Feed, Route, Truth, pooled_census
 from spark_eval.counting.messages import Kind, Message
 from spark_eval.counting.numbering import PART_ROWS, Numbering, Thresholds
 from spark_eval.counting.ranges import CURVE_SCORES, Sorting, cut
@@ -28,13 +29,16 @@ class Plan:
     index: Index
     statistics: tuple[AnyStatistic, ...]
     slice_of: dict[tuple[Cohort, Slice], int]
-    class_of: dict[Cohort, dict[str | None, int]]
+    routes: list[Route]  # by feed
+    truth: Truth | None  # default: the labels
+    slice_keys: int
+    is_paired: bool
     fingerprints: list[int]
     sortings: list[Sorting]
     first_ranking: Array  # of each slice, in its key's sorting
     dealt_scores: int
     dealing_tasks: int
-    ranking_tasks: list[int]  # for the champion, and for the challengers if there are any
+    ranking_tasks: list[int]  # and again for the challengers, if they are paired
     building_tasks: int
     is_small: bool
 
@@ -66,13 +70,14 @@ class Plan:
 
 
 def make_plan(
-    census: Census,
-    accepted: dict[Cohort, CohortClasses],
+    feeds: Sequence[Feed],
+    accepted: Mapping[Cohort, CohortClasses],
     layout: Layout,
     statistics: Sequence[AnyStatistic],
     thresholds: Thresholds,
     sizes: Sizes,
 ) -> Plan:
+    census = pooled_census(feeds, layout)
     rankings = len(layout.models) * layout.ranked_classes
     all_rows = sum(census.cohorts[cohort].rows["rows_evaluated"] for cohort in accepted)
     # Messages grow with deals times ranges, so at a great size both hold more.
@@ -88,7 +93,9 @@ def make_plan(
         sortings.append(_sorting(numbering, model, key, size, sortings[-1].addresses.stop if sortings else 0))
         first_ranking[sortings[-1].slices] = np.arange(len(sortings[-1].slices)) * index.ranked_classes
 
-    ranges = [sum(len(s.addresses) for s in sortings if bool(s.model) == later) for later in (False, True)]
+    is_paired = index.models > 1 and any(statistic.source is Pairs for statistic in statistics)
+    later = sum(len(sorting.addresses) for sorting in sortings if is_paired and sorting.model)
+    ranges = [sum(len(sorting.addresses) for sorting in sortings) - later, later]
     work = max(rankings, 1) * int((index.rows + CURVE_SCORES * bool(rankings)).sum())
     dealt_scores = sizes.chunk_scores * min(1 + ranges[0] // 100, 8)
     ties = sum(int(own.is_tie.sum()) * own.width for own in sortings)
@@ -99,12 +106,15 @@ def make_plan(
     if ties and ranges[1]:  # whose rows go to every second address
         ranking_tasks = [tasks | 1 for tasks in ranking_tasks]
     is_bounded = all(statistic.is_bounded(index) for statistic in statistics)
-    sources = {Steps: rankings, Pairs: rankings and index.models > 1, Predictions: index.has_predictions}
+    sources = {Steps: rankings, Pairs: rankings and is_paired, Predictions: index.has_predictions}
     return Plan(
         index,
         tuple(statistic for statistic in statistics if sources[statistic.source]),
         slice_of={name: at for at, name in enumerate(numbering.slices)},
-        class_of={cohort: found.index for cohort, found in accepted.items()},
+        routes=[feed.route for feed in feeds],
+        truth=None,
+        slice_keys=len(layout.slice_keys),
+        is_paired=is_paired,
         fingerprints=census.fingerprints,
         sortings=sortings,
         first_ranking=narrow(first_ranking, int(first_ranking.max()) + 1),
@@ -117,7 +127,7 @@ def make_plan(
 
 
 def _regrouped_keys(
-    census: Census, accepted: dict[Cohort, CohortClasses], layout: Layout, size: int, sizes: Sizes
+    census: Census, accepted: Mapping[Cohort, CohortClasses], layout: Layout, size: int, sizes: Sizes
 ) -> tuple[int, ...]:
     """All but those with so many values that a part of the whole table would hold few rows of each."""
     values: Counter[int] = Counter()

@@ -96,7 +96,7 @@ class _Range:
             return self._placed(places, segments, keys, sums), None
         firsts = np.flatnonzero(is_new)
         sums = sums.map(lambda own: np.add.reduceat(own, firsts))
-        step_of_row = np.cumsum(is_new) - 1 if self.index.models > 1 else None
+        step_of_row = np.cumsum(is_new) - 1 if self.plan.is_paired else None
         return self._placed(places, segments.kept(firsts), keys.take(firsts), sums), step_of_row
 
     def _tie(self, places: Array) -> Steps:

@@ -77,6 +77,7 @@ def _run_flags(parser: ArgumentParser) -> None:
         metavar="KEY=VALUE",
         help="an option for Spark's reader; may be repeated",
     )
+    add("--reference", dest="reference.path", metavar="PATH", help="labelled predictions to compare with")
 
     add = parser.add_argument_group("what to evaluate").add_argument
     for option in fields(Options):

@@ -14,7 +14,7 @@ from spark_eval.job.files import Files
 from spark_eval.job.run import Run
 from spark_eval.job.schedule import in_words
 from spark_eval.job.selection import Selection
-from spark_eval.job.stored_runs import read_runs
+from spark_eval.job.stored_runs import stored_tables
 from spark_eval.lake.locations import Output
 from spark_eval.lake.store import Store
 from spark_eval.monitoring.checks import describe
@@ -22,7 +22,6 @@ from spark_eval.read_errors import explain_read_errors
 from spark_eval.report.page import write_report
 from spark_eval.report.summary import Summary, summarise
 from spark_eval.report.terminal import print_summary, progress
-from spark_eval.tables import STORED_TABLES
 
 log = logging.getLogger("spark_eval")
 
@@ -38,7 +37,7 @@ def run(
     *,
     check_only: bool,
 ) -> int:
-    done = Run(spark, config, selection, Store(spark, config.output) if config.output else None)
+    done = Run(spark, config, selection)
     if check_only:
         with explain_read_errors():
             done.prepare(last_step=True)
@@ -49,33 +48,40 @@ def run(
             done.execute(phase)
         _publish(done, files, console)
     finally:
-        if done.result:
-            done.result.release()
+        done.release()
     return done.exit_status
 
 
 def _publish(done: Run, files: Files, console: Console) -> None:
     config, store = done.config, done.store
-    summary = _show(done.tables, config.name, store).to_dict() if done.dates else {"name": config.name}
+    shown = _show(done.tables(), config.name, store) if done.has_results else None
+    summary = shown.to_dict() if shown else {"name": config.name}
+    still_failing = {day for track in done.tracks for day in track.still_failing}
+    outcomes = [(track, outcome) for track in done.tracks for outcome in track.outcomes]
     # On a terminal the summary has just said this; a log needs each on a line of its own.
-    if done.still_failing or not sys.stderr.isatty():
+    if still_failing or not sys.stderr.isatty():
         for status in ("failed", "warned"):
-            missed = [outcome for outcome in reversed(done.outcomes) if outcome["status"] == status]
-            for outcome in missed[:_SHOWN]:
-                console.say(describe(outcome, done.stored[outcome["eval_date"]].row["positive_label"]))
+            missed = [
+                (track, outcome) for track, outcome in reversed(outcomes) if outcome["status"] == status
+            ]
+            for track, outcome in missed[:_SHOWN]:
+                console.say(describe(outcome, track.stored[outcome["eval_date"]].row["positive_label"]))
             if missed[_SHOWN:]:
                 console.say(f"And {len(missed) - _SHOWN:,} more {status}: see the table `checks`.")
-    if done.still_failing:
-        verdict = f"{in_words(done.still_failing)} still fails its checks."
+    if still_failing:
+        verdict = f"{in_words(still_failing)} still fails its checks."
         console.say(f"{verdict} The status stays 3 until a later catch-up passes, or the checks are changed.")
         summary |= {"status": "failed", "verdict": verdict}
     if done.problems:
         console.say(f"Error: {SparkEvalError(*done.problems)}")
     problems = [console.safe(problem) for problem in done.problems]
-    files.write_json(summary | {"exit_status": done.exit_status, "dates": done.dates, "problems": problems})
+    dates = {"dates": done.observing.dates, "monitored_dates": done.monitoring.dates}
+    files.write_json(summary | {"exit_status": done.exit_status, **dates, "problems": problems})
     if files.html:
-        if done.dates or (store and config.name in store.names()):
-            tables = _stored(store, config.name) if store else done.tables
+        if shown and done.has_every_date:
+            _write_report(done.tables(), shown, files.html)
+        elif store and (shown or config.name in store.names()):
+            tables = stored_tables(store, config.name, store.ledgers)
             _write_report(tables, summarise(tables, name=config.name), files.html)
         else:
             log.info("No report was written: nothing has been evaluated yet.")
@@ -84,7 +90,7 @@ def _publish(done: Run, files: Files, console: Console) -> None:
 def report(spark: SparkSession, output: Output, name: str | None, files: Files) -> int:
     store = Store(spark, output)
     name = _choose(name, store)
-    tables = _stored(store, name)
+    tables = stored_tables(store, name, store.ledgers)
     summary = _show(tables, name, store)
     files.write_json(summary.to_dict())
     if files.html:
@@ -101,17 +107,6 @@ def _choose(name: str | None, store: Store) -> str:
     if name is not None and name not in names:
         raise SparkEvalError(f"{store.location} holds no complete run of {name!r}. {suggestion(name, names)}")
     return name or names[0]
-
-
-def _stored(store: Store, name: str) -> dict[str, DataFrame]:
-    """The dates that answer the same question as the newest."""
-    tables, runs = {table: store.read(table, name) for table in STORED_TABLES}, read_runs(store, name)
-    meaning = runs[max(runs)].meaning
-    others = [day for day, run in runs.items() if run.meaning != meaning]
-    if not others:
-        return tables
-    log.warning("Left out %s: its settings gave the figures another meaning.", in_words(others))
-    return {table: rows.where(~rows["eval_date"].isin(others)) for table, rows in tables.items()}
 
 
 def _show(tables: Mapping[str, DataFrame], name: str, store: Store | None) -> Summary:

@@ -3,12 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import MISSING, asdict, dataclass, replace
+from dataclasses import MISSING, asdict, dataclass, fields, replace
 from typing import Any
 
 from spark_eval.lake.locations import Output, Source
 from spark_eval.lake.secrets import redact, safe_source, safe_sql
-from spark_eval.monitoring.settings import Check, load_checks, misfits
+from spark_eval.monitoring.settings import Check, Stretch, load_checks, misfits
 from spark_eval.options import Options
 from spark_eval.predictions.labels.settings import LabelJoin
 from spark_eval.settings import day_count, section, setting, text
@@ -28,6 +28,23 @@ class Labels(LabelJoin, Source):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ReferenceSection(Stretch, Source):
+    @property
+    def is_other_source(self) -> bool:
+        return any((self.path, self.table, self.format, self.where, self.options))
+
+    def conflicts(self) -> Iterator[str]:
+        yield from Stretch.conflicts(self)
+        if self.is_other_source:
+            yield from (f"[reference]: {conflict}" for conflict in Source.conflicts(self))
+            if any(getattr(self, key.name) is not None for key in fields(Stretch)):
+                yield (
+                    "`days`, `from`, `to` and `lag_days` in [reference] choose dates of the input. For "
+                    "another source, choose its rows with `where`."
+                )
+
+
+@dataclass(frozen=True, kw_only=True)
 class Schedule:
     refresh_days: int = setting(day_count(0), 45, help="how long a stored date is watched for changes")
     max_lag_days: int | None = setting(day_count(0), help="the greatest age of the newest scored date")
@@ -39,6 +56,9 @@ class Config:
     input: Source = setting(section(Source, "input"), MISSING, help="the predictions")
     evaluate: Options = setting(section(Options, "evaluate"), MISSING, help="what to compute")
     labels: Labels | None = setting(section(Labels, "labels"), help="labels that live in another table")
+    reference: ReferenceSection | None = setting(
+        section(ReferenceSection, "reference"), help="what new dates are held against"
+    )
     schedule: Schedule = setting(section(Schedule, "schedule"), Schedule(), help="rules for --as-of")
     output: Output | None = setting(section(Output, "output"), help="where the tables go")
     checks: tuple[Check, ...] = setting(load_checks, (), help="quality gates")
@@ -47,22 +67,30 @@ class Config:
 
     @property
     def sources(self) -> list[Source]:
-        return [self.input, self.labels] if self.labels else [self.input]
+        return [source for source in (self.input, self.labels, self.other_reference) if source]
 
     @property
-    def has_baselines(self) -> bool:
-        return any(check.max_drop is not None for check in self.checks)
+    def other_reference(self) -> Source | None:
+        return self.reference if self.reference and self.reference.is_other_source else None
 
     def conflicts(self) -> Iterator[str]:
         if self.schedule.max_lag_days is not None and not self.evaluate.date:
             yield "`max_lag_days` needs a `date` column in [evaluate]."
-        yield from misfits(self.checks, self.evaluate)
+        has_events = self.labels and self.labels.event_date
+        options = self.labels.applied_to(self.evaluate) if self.labels and has_events else self.evaluate
+        yield from misfits(self.checks, options, has_reference=bool(self.reference))
+        if self.reference and not self.other_reference:
+            yield from self.reference.misfits(options)
 
     def to_json(self) -> str:
         """The configuration as `runs` records it, without secrets."""
-        sources: list[Any] = [source and safe_source(source) for source in (self.input, self.labels)]
-        safe = replace(self, name_from=None, input=sources[0], labels=sources[1])
-        recorded = asdict(safe, dict_factory=lambda keys: {key: one for key, one in keys if one is not None})
+        named: dict[str, Any] = {name: getattr(self, name) for name in ("input", "labels", "reference")}
+        safe = replace(
+            self, name_from=None, **{name: own and safe_source(own) for name, own in named.items()}
+        )
+        recorded = asdict(
+            safe, dict_factory=lambda keys: {key.rstrip("_"): one for key, one in keys if one is not None}
+        )
         if self.output and self.output.path:
             recorded["output"]["path"] = redact(self.output.path, [Source(path=self.output.path)])
         for outcome, expression in self.evaluate.money_expressions.items():

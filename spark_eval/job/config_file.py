@@ -16,13 +16,14 @@ from spark_eval.settings import load
 
 Sections = Mapping[str, Any]
 
-# A flag for the first key also takes the second out of the file.
+# A flag for the key also takes these others out of the file.
 _REPLACES = {
-    ("input", "path"): "table",
-    ("input", "table"): "path",
-    ("output", "path"): "database",
-    ("output", "database"): "path",
-    ("evaluate", "score"): "class_scores",
+    ("input", "path"): ["table"],
+    ("input", "table"): ["path"],
+    ("output", "path"): ["database"],
+    ("output", "database"): ["path"],
+    ("evaluate", "score"): ["class_scores"],
+    ("reference", "path"): ["table", "days", "from", "to", "lag_days"],
 }
 
 
@@ -44,7 +45,7 @@ def overridden(file: Sections, flags: Sections) -> dict[str, Any]:
         if not isinstance(given, Mapping):
             merged[name] = given
         elif isinstance(file.get(name, {}), Mapping):
-            replaced = {_REPLACES.get((name, key)) for key in given}
+            replaced = {other for key in given for other in _REPLACES.get((name, key), ())}
             kept = {key: value for key, value in section_of(file, name).items() if key not in replaced}
             merged[name] = kept | dict(given)
             if "options" in given:
@@ -66,7 +67,8 @@ def build_config(file: Sections, flags: Sections, path: Path | None = None) -> C
     problems = Problems()
     with problems.caught():
         config = load(Config, merged)
-    if not section_of(merged, "evaluate").get("label") and not section_of(merged, "labels").get("event_date"):
+    has_labels = section_of(merged, "evaluate").get("label") or section_of(merged, "labels").get("event_date")
+    if not (has_labels or ("reference" in merged and "labels" not in merged)):
         problems.append("Say which column holds the true class: set `label` in [evaluate], or pass --label.")
     changed = ", ".join(_experiments(file, merged))
     if changed and "name" not in flags and _same_output(file, merged):
@@ -77,15 +79,21 @@ def build_config(file: Sections, flags: Sections, path: Path | None = None) -> C
     problems.raise_any()
     if not is_named:
         config = replace(config, name_from=os.path.realpath(path) if path else "")
+    if config.reference and not config.other_reference:
+        config = replace(config, reference=config.reference.behind(config.labels))
     return replace(config, evaluate=config.labels.applied_to(config.evaluate)) if config.labels else config
 
 
 def _experiments(file: Sections, merged: Sections) -> Iterator[str]:
     """The keys that change what is evaluated. A section that the file leaves to the flags has none."""
-    for name in ("input", "evaluate"):
+    for name in ("input", "evaluate", "reference"):
         before = section_of(file, name)
         for key, value in section_of(merged, name).items():
-            if before and value != before.get(key) and value != [before.get(key)]:
+            if (
+                (before or (name == "reference" and name in file))
+                and value != before.get(key)
+                and value != [before.get(key)]
+            ):
                 yield f"{name}.{key}"
 
 

@@ -1,13 +1,16 @@
 """`spark-eval demo`: write made-up predictions, then run the job on them as a user would."""
 
 import logging
+import os
+import shutil
 from pathlib import Path
 
 from spark_eval.errors import SparkEvalError
+from spark_eval.frames import local_frame
 from spark_eval.job.commands import run
 from spark_eval.job.config_file import build_config
 from spark_eval.job.console import Console
-from spark_eval.job.demo_data import DEMO_CHECKS, DEMO_EVALUATE, demo_frame
+from spark_eval.job.demo_data import DEMO_SECTIONS, EVENTS, SCORES, demo_morning, demo_tables
 from spark_eval.job.files import Files
 from spark_eval.job.selection import Selection
 from spark_eval.job.session import session_for
@@ -15,10 +18,14 @@ from spark_eval.job.session import session_for
 log = logging.getLogger("spark_eval")
 
 _MARKER = ".spark_eval_demo"
+# On so few rows, Java's second compiler costs more than it saves. Without it the code cache needs a size.
+_SHORT_LIVED_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
 
 
 def demo(folder: Path, json: Path | None, console: Console) -> int:
-    data, tables, page = folder / "predictions", folder / "tables", folder / "report.html"
+    data, events, tables, page = (
+        folder / name for name in ("predictions", "events", "tables", "report.html")
+    )
     files = Files(html=page, json=json)
     try:
         files.require_libraries()
@@ -26,19 +33,21 @@ def demo(folder: Path, json: Path | None, console: Console) -> int:
         log.warning("The demo goes on without its report. %s", missing)
         files = Files(json=json)
     files.problems().raise_any()
-    _claim(folder, [data, tables, page])
-    sections = {
-        "name": "churn_demo",
-        "input": {"path": str(data), "format": "parquet"},
-        "evaluate": DEMO_EVALUATE,
-        "output": {"path": str(tables)},
-        "checks": DEMO_CHECKS,
-    }
-    config = build_config(sections, {})
+    _claim(folder, [data, events, tables, page])
+    sources = {"input": data, "labels": events}
+    places = {name: {"path": str(path), "format": "parquet"} for name, path in sources.items()}
+    config = build_config(
+        DEMO_SECTIONS | places | {"labels": DEMO_SECTIONS["labels"] | places["labels"]},
+        {"output": {"path": str(tables)}},
+    )
+    for earlier in tables.glob(f"*/evaluation={config.name}"):  # or the catch-up would find nothing to do
+        shutil.rmtree(earlier)
+    os.environ.setdefault("SPARK_SUBMIT_OPTS", _SHORT_LIVED_JVM)
     with session_for(config.sources, config.output, console) as spark:
-        log.info("Writing a month of churn predictions to %s", data)
-        demo_frame(spark).write.mode("overwrite").parquet(str(data))
-        return run(spark, config, Selection(), files, console, check_only=False)
+        log.info("Writing daily churn predictions to %s, and who left to %s", data, events)
+        for rows, schema, path in zip(demo_tables(), (SCORES, EVENTS), (data, events), strict=True):
+            local_frame(spark, rows, schema).coalesce(2).write.mode("overwrite").parquet(str(path))
+        return run(spark, config, Selection(as_of=demo_morning()), files, console, check_only=False)
 
 
 def _claim(folder: Path, overwritten: list[Path]) -> None:

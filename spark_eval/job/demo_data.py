@@ -1,90 +1,104 @@
-"""A month of made-up churn predictions, and the configuration that evaluates them.
+"""A made-up firm's daily churn scores and its table of events, and the configuration that evaluates them.
 
 The champion, `p_churn`, is going stale and knows little about new customers. The challenger, `p_churn_v2`,
-was trained more recently.
+was trained more recently. On BREAK_DAY one of the champion's features breaks.
 """
 
-import math
-from datetime import date
+from datetime import date, timedelta
 from typing import Any
 
-from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as F
+import numpy as np
+import pyarrow as pa
 
-FIRST_DAY = date(2026, 11, 1)
-DAYS = 30
+from spark_eval.arrays import Array
+from spark_eval.tables import Schema, arrow_schema
+
+FIRST_DAY, BREAK_DAY = date(2026, 11, 1), date(2026, 12, 21)
+DAYS = 30  # whose labels are complete
+HORIZON, DELAY = 21, 2
 CUSTOMERS_PER_DAY = 10_000
 NEW_CUSTOMERS = "under 6 months"
+_SEED = 2
 
-DEMO_EVALUATE: dict[str, Any] = {
-    "label": "churned",
-    "score": ["p_churn", "p_churn_v2"],
-    "date": "score_date",
-    "slices": ["tenure", "plan", "region"],
-    # An offer costs 10, and keeps three in ten of the churners who get one.
-    "value": {"tp": "0.3 * customer_value - 10", "fp": -10},
-    "max_roc_points": 200,
+SCORES: Schema = {"customer_id": "string", "score_date": "date"}
+SCORES |= dict.fromkeys(("tenure", "plan", "region"), "string")
+SCORES |= dict.fromkeys(("customer_value", "p_churn", "p_churn_v2"), "double") | {"churned": "int"}
+EVENTS: Schema = {"customer_id": "string", "churned_on": "date"}
+
+DEMO_SECTIONS: dict[str, Any] = {
+    "name": "churn_demo",
+    "evaluate": {
+        "score": ["p_churn", "p_churn_v2"],
+        "date": "score_date",
+        "slices": ["tenure", "plan", "region"],
+        # An offer costs 10, and keeps three in ten of the churners who get one.
+        "value": {"tp": "0.3 * customer_value - 10", "fp": -10},
+        "max_roc_points": 200,
+    },
+    "labels": {
+        "keys": "customer_id",
+        "event_date": "churned_on",
+        "horizon_days": HORIZON,
+        "delay_days": DELAY,
+    },
+    "reference": {},
+    "checks": [
+        {"metric": "psi", "max": 0.1, "severity": "warn"},
+        {"metric": "roc_auc", "min": 0.75},
+        {"metric": "roc_auc", "max_drop": 0.05},
+        {"metric": "roc_auc", "slice_key": "tenure", "min": 0.7, "min_rows": 500, "severity": "warn"},
+    ],
 }
 
-DEMO_CHECKS: list[dict[str, Any]] = [
-    {"metric": "roc_auc", "min": 0.75},
-    {"metric": "roc_auc", "max_drop": 0.05},
-    {"metric": "roc_auc", "slice_key": "tenure", "min": 0.7, "min_rows": 500, "severity": "warn"},
-]
+
+def demo_morning() -> date:
+    """On which the demo's job runs."""
+    return FIRST_DAY + timedelta(DAYS + HORIZON + DELAY)
 
 
-def _uniform(purpose: str) -> Column:
-    # A hash of the row's number, because `rand(seed)` changes with the partitioning.
-    steps = 2**40
-    return (F.pmod(F.xxhash64("id", F.lit(purpose)), F.lit(steps)) + 0.5) / steps
-
-
-def _normal(purpose: str) -> Column:
-    return F.sqrt(-2 * F.log(_uniform(f"{purpose} radius"))) * F.cos(2 * math.pi * _uniform(purpose))
-
-
-def _draw(purpose: str, tenths: dict[str, int]) -> Column:
-    urn = F.array(*(F.lit(value) for value, share in tenths.items() for _ in range(share)))
-    return urn[(_uniform(purpose) * 10).cast("int")]
-
-
-def _by_plan(basic: float, plus: float, premium: float) -> Column:
-    plan = F.col("plan")
-    return F.when(plan == "Basic", basic).when(plan == "Plus", plus).otherwise(premium)
-
-
-def _chance(risk: Column) -> Column:
-    return 1 / (1 + F.exp(-(_by_plan(-2.9, -3.2, -3.5) + 1.5 * risk)))
-
-
-def _score(insight: Column, noise: str) -> Column:
-    """The prediction of a model whose view of the true risk has the correlation `insight`."""
-    seen = insight * F.col("risk") + F.sqrt(1 - insight * insight) * F.col(noise)
-    return F.round(_chance(0.96 * seen + 0.05), 5)
-
-
-def demo_frame(spark: SparkSession) -> DataFrame:
-    """The same rows on every machine: each day scores the customers whose contract is up for renewal."""
-    customers = spark.range(DAYS * CUSTOMERS_PER_DAY).select(
-        "id",
-        (F.col("id") / CUSTOMERS_PER_DAY).cast("int").alias("day"),
-        _draw("tenure", {NEW_CUSTOMERS: 2, "6 to 24 months": 3, "over 24 months": 5}).alias("tenure"),
-        _draw("plan", {"Basic": 5, "Plus": 3, "Premium": 2}).alias("plan"),
-        _draw("region", {"North": 3, "South": 3, "East": 2, "West": 2}).alias("region"),
-        *(_normal(name).alias(name) for name in ("risk", "spend", "champion_noise", "challenger_noise")),
+def demo_tables() -> tuple[pa.Table, pa.Table]:
+    """The scores and the events. A customer is scored until they leave, when a like one takes their place."""
+    random = np.random.RandomState(_SEED)  # the same numbers in every version of NumPy
+    places, days = CUSTOMERS_PER_DAY, (demo_morning() - FIRST_DAY).days
+    tenure, plan, region = (
+        random.choice(len(shares), places, p=shares)
+        for shares in ([0.2, 0.3, 0.5], [0.5, 0.3, 0.2], [0.3, 0.3, 0.2, 0.2])
     )
-    is_new = F.col("tenure") == NEW_CUSTOMERS
-    staleness = F.pow(F.col("day") / (DAYS - 1), 2)
-    return customers.select(
-        F.format_string("C%06d", F.col("id") + 1).alias("customer_id"),
-        F.date_add(F.lit(FIRST_DAY), F.col("day")).alias("score_date"),
-        "tenure",
-        "plan",
-        "region",
-        F.round(_by_plan(190, 330, 620) * F.exp(0.35 * F.col("spend")), 2).alias("customer_value"),
-        _score(
-            F.when(is_new, 0.7 - 0.3 * staleness).otherwise(0.995 - 0.05 * staleness), "champion_noise"
-        ).alias("p_churn"),
-        _score(F.when(is_new, 0.8).otherwise(0.975), "challenger_noise").alias("p_churn_v2"),
-        (_uniform("outcome") < _chance(F.col("risk"))).cast("int").alias("churned"),
-    )
+    risk, spend, champion_noise, challenger_noise = random.standard_normal((4, places))
+    is_new, day = tenure == 0, np.arange(days)[:, None]
+
+    def chance(seen: Array) -> Array:
+        """Of leaving within the horizon."""
+        return np.asarray(1 / (1 + np.exp(np.array([2.9, 3.2, 3.5])[plan] - 1.5 * seen)))
+
+    def score(insight: Array, noise: Array, spread: Array | float = 0.96) -> Array:
+        """The prediction of a model whose view of the true risk has the correlation `insight`."""
+        noise = 0.95 * noise + 0.3 * random.standard_normal((days, places))
+        return chance(spread * (insight * risk + np.sqrt(1 - insight**2) * noise) + 0.05).round(5)
+
+    leaves = random.random_sample((days, places)) > (1 - chance(risk)) ** (1 / HORIZON)
+    left_so_far = leaves.cumsum(axis=0)
+    ids = np.char.mod("C%06d", np.arange((left_so_far.max() + 1) * places) + 1)
+    customer = left_so_far * places + np.arange(places)
+    staleness = np.minimum(day / 29, 1) ** 2
+    insight = np.where(is_new, 0.7 - 0.3 * staleness, 0.995 - 0.05 * staleness)
+    churned = left_so_far[np.minimum(day[:, 0] + HORIZON, days - 1)] > left_so_far
+
+    def named(codes: Array, names: Any) -> pa.Array:
+        return pa.array(names).take(np.broadcast_to(codes, leaves.shape).ravel())
+
+    dates = [FIRST_DAY + timedelta(offset) for offset in range(days)]
+    scores = [
+        named(customer, ids),
+        named(day, dates),
+        named(tenure, [NEW_CUSTOMERS, "6 to 24 months", "over 24 months"]),
+        named(plan, ["Basic", "Plus", "Premium"]),
+        named(region, ["North", "South", "East", "West"]),
+        np.tile((np.array([190, 330, 620])[plan] * np.exp(0.35 * spend)).round(2), days),
+        score(insight, champion_noise, np.where(day < (BREAK_DAY - FIRST_DAY).days, 0.96, 0.65)).ravel(),
+        score(np.where(is_new, 0.8, 0.975), challenger_noise).ravel(),
+        pa.array(churned.ravel().astype(np.int32), mask=np.repeat(day >= DAYS, places)),
+    ]
+    when, place = leaves[: days - DELAY].nonzero()
+    events = [pa.array(ids[customer[when, place] - places]), pa.array(dates).take(when)]
+    return pa.table(scores, schema=arrow_schema(SCORES)), pa.table(events, schema=arrow_schema(EVENTS))

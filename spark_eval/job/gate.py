@@ -10,21 +10,27 @@ from spark_eval.job.config import Config
 from spark_eval.job.stored_runs import StoredRuns, current_meaning
 from spark_eval.lake.store import Store
 from spark_eval.monitoring.checks import Outcome, run_checks
+from spark_eval.monitoring.settings import by_table
 from spark_eval.result import Result
+from spark_eval.tables import LEDGERS, is_check_of
 
 
 class Gate:
     """`runs` holds every date as it is about to be stored, those of this run included."""
 
-    def __init__(self, config: Config, runs: StoredRuns, new: Sequence[date], as_of: date | None) -> None:
+    def __init__(
+        self, config: Config, ledger: str, runs: StoredRuns, new: Sequence[date], as_of: date | None
+    ) -> None:
         self._config, self._new, self._as_of = config, new, as_of
+        self._checks = [check for check in config.checks if check.source in LEDGERS[ledger]]
+        self._has_baselines = any(check.max_drop is not None for check in self._checks)
         meaning = current_meaning(config)
         self._runs = {day: run for day, run in sorted(runs.items()) if run.meaning == meaning}
-        self._rules = digest(config.checks)
+        self._rules = digest(self._checks)
         self._histories: dict[date, str | None] = {}
         chain = ""
         for day, run in self._runs.items():
-            self._histories[day] = digest(chain) if config.has_baselines else None
+            self._histories[day] = digest(chain) if self._has_baselines else None
             chain = digest([chain, day, run.provenance.rows or run.row["run_id"], run.options.get("score")])
         self.outdated = self._outdated(as_of) if as_of else []
 
@@ -46,15 +52,17 @@ class Gate:
         """The new and the outdated dates, each with its verdict, and their rows of `checks`."""
         config, dates = self._config, sorted({*self._new, *self.outdated})
         stored = {day: run for day, run in self._runs.items() if day not in self._new}
-        earlier = [day for day in stored if config.has_baselines and dates and day < dates[-1]]
+        earlier = [day for day in stored if self._has_baselines and dates and day < dates[-1]]
         champions = {day: run.options["score"][0] for day, run in stored.items() if run.options.get("score")}
-        metrics = []
-        if store and (needed := [*earlier, *self.outdated]):
-            metrics.append(store.read("metrics", config.name).where(F.col("eval_date").isin(needed)))
-        if result and self._new:
-            metrics.append(result.metrics)
-            champions |= dict.fromkeys(self._new, result.models[0])
-        outcomes = run_checks(config.checks, config.evaluate, metrics, dates, champions)
+        champions |= dict.fromkeys(self._new, result.models[0]) if result and self._new else {}
+        references, outcomes = {day: run.references for day, run in self._runs.items()}, []
+        for table, checks in by_table(self._checks).items():
+            frames = []
+            if store and (needed := [*earlier, *self.outdated]):
+                frames.append(store.read(table, config.name).where(F.col("eval_date").isin(needed)))
+            if result and self._new:
+                frames.append(result.tables[table])
+            outcomes += run_checks(checks, config.evaluate, frames, dates, champions, references)
         failed = {outcome["eval_date"] for outcome in outcomes if outcome["status"] == "failed"}
         judged = {}
         for day in dates:
@@ -80,7 +88,7 @@ def standing_failures(runs: StoredRuns, as_of: date) -> list[date]:
     )
 
 
-def stored_failures(store: Store, name: str, dates: Sequence[date]) -> list[Outcome]:
+def stored_failures(store: Store, name: str, ledger: str, dates: Sequence[date]) -> list[Outcome]:
     is_failure = F.col("eval_date").isin(*dates) & (F.col("status") == "failed")
-    rows = store.read("checks", name).where(is_failure).collect()
+    rows = store.read("checks", name).where(is_failure).where(is_check_of(ledger)).collect()
     return [row.asDict() for row in sorted(rows, key=lambda row: row.eval_date)]

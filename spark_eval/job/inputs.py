@@ -9,7 +9,6 @@ from pyspark.sql import functions as F
 
 from spark_eval.digests import digest
 from spark_eval.errors import Problems, SparkEvalError
-from spark_eval.evaluation import checked_columns, open_labels
 from spark_eval.job.config import Config, Labels
 from spark_eval.job.schedule import Window
 from spark_eval.job.selection import Selection
@@ -17,22 +16,41 @@ from spark_eval.lake.read.inventory import DatedFiles, Inventory, Span
 from spark_eval.lake.read.probe import Probe
 from spark_eval.lake.read.source import read_source
 from spark_eval.lake.secrets import safe_source
+from spark_eval.monitoring.reference_rows import other_source, reference_options
+from spark_eval.options import Options
 from spark_eval.predictions.canonical import scoring_day
 from spark_eval.predictions.labels.events import EventTable
 from spark_eval.predictions.labels.settings import days_before
 from spark_eval.predictions.labels.source import LabelSource, own_columns, with_label
-from spark_eval.text.columns import folded
+from spark_eval.predictions.scored import Scored, checked_columns, open_labels
+from spark_eval.text.columns import folded, has_column
 from spark_eval.text.dates import day_column
 
 
 @dataclass(frozen=True)
 class Inputs:
-    scores: DataFrame
-    day: Column
-    labels: LabelSource | None
+    scored: Scored
+    labels: LabelSource | None  # that decide whether a date has changed
     score_files: DatedFiles
     label_files: DatedFiles
     reading: object  # the settings that turn files into a date's labelled rows
+    monitored_files: DatedFiles
+    reference: Scored | None  # if it is another source
+
+    @property
+    def scores(self) -> DataFrame:
+        return self.scored.frame
+
+    @property
+    def day(self) -> Column:
+        return self.scored.day
+
+    @property
+    def is_only_monitored(self) -> bool:
+        return not self.scored.has_labels and bool(self.reference or not self.scored.options.label)
+
+    def without_labels(self) -> "Inputs":
+        return replace(self, labels=None, score_files=self.monitored_files, label_files=DatedFiles({}, {}))
 
     @property
     def events(self) -> EventTable | None:
@@ -46,17 +64,27 @@ class Inputs:
 
 
 def open_inputs(
-    spark: SparkSession, config: Config, selection: Selection, window: Window, *, last_step: bool = False
+    spark: SparkSession,
+    config: Config,
+    selection: Selection,
+    window: Window,
+    monitored: Window | None = None,
+    *,
+    last_step: bool = False,
 ) -> Inputs:
     """`last_step` says that no evaluation follows, which would check the columns itself."""
     options, join, problems = config.evaluate, config.labels, Problems()
-    scores = table = labels = None
+    scores = table = labels = reference = None
     # Only --as-of compares marks, and it needs a date column.
     marked = bool(config.output and options.date) and not last_step
     probe = Probe(spark, config.input)
     inventory = Inventory(probe, options.date, marked=marked)
     with problems.caught():
-        scores = _read_scores(probe, config)
+        scores = _read_scores(probe, options, join)
+    if config.other_reference:
+        with problems.caught():
+            probe = Probe(spark, config.other_reference)
+            reference = other_source(_read_scores(probe, reference_options(options), None), options)
     if join:
         probe, columns = Probe(spark, join), [*join.keys, join.event_date or str(options.label)]
         # Events are marked by their rows, which are counted by day anyway.
@@ -75,17 +103,22 @@ def open_inputs(
     if last_step or problems or labels:
         # The date and the label were checked above. Stand-ins spare a second look at them, and a join.
         label = labels.stand_in() if labels else F.lit(0)
-        frame, named = with_label(scores, options, label) if join else (scores, options)
+        is_needless = not options.label or (config.other_reference and not has_column(scores, options.label))
+        named = replace(options, label=options.label or "no label")
+        frame, named = with_label(scores, named, label) if join or is_needless else (scores, options)
         with problems.caught():
             # A few rows may be read to tell the scores' form, and those must be of the dates asked for.
-            chosen = frame.where(window.condition(day)) if options.date else frame
+            chosen = frame.where((monitored or window).condition(day)) if options.date else frame
             checked_columns(chosen, replace(named, date=None, date_format=None))
     problems.raise_any()
     score_files = inventory.by_date(scores, day, window.condition(day), window.holds)
-    label_files = DatedFiles({}, {})
+    label_files = monitored_files = DatedFiles({}, {})
+    if monitored:
+        monitored_files = inventory.by_date(scores, day, monitored.condition(day), monitored.holds)
     if join and table is not None:
         label_files = _label_files(config, join, window, label_inventory, table, day)
-    return Inputs(scores, day, labels, score_files, label_files, _reading(config))
+    scored = Scored(scores, options, day, labels, selection.stamp)
+    return Inputs(scored, labels, score_files, label_files, _reading(config), monitored_files, reference)
 
 
 def _their_date(config: Config, labels: Labels) -> str | None:
@@ -115,14 +148,14 @@ def _label_files(
 
 def _reading(config: Config) -> object:
     options, labels = config.evaluate, config.labels
-    sources = [(safe.where, safe.options) for safe in map(safe_source, config.sources)]
+    sources = [(safe.where, safe.options) for safe in map(safe_source, filter(None, (config.input, labels)))]
     joining = labels and (labels.keys, labels.date_format)
     return sources, joining, options.date, options.date_format, options.timezone, options.classes
 
 
-def _read_scores(probe: Probe, config: Config) -> DataFrame:
-    options, keys = config.evaluate, config.labels.keys if config.labels else ()
-    columns = list(dict.fromkeys([*(own_columns(options) if config.labels else options.columns), *keys]))
+def _read_scores(probe: Probe, options: Options, join: Labels | None) -> DataFrame:
+    keys = join.keys if join else ()
+    columns = list(dict.fromkeys([*(own_columns(options) if join else options.columns), *keys]))
     named = (*options.slice_columns, *options.id, *keys, options.model, options.label, options.prediction)
     texts, money = [name for name in named if name], list(options.money_expressions.values())
-    return read_source(probe.spark, config.input, columns, text_columns=texts, expressions=money, probe=probe)
+    return read_source(probe.spark, probe.source, columns, text_columns=texts, expressions=money, probe=probe)

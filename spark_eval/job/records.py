@@ -1,4 +1,4 @@
-"""The rows of `runs` and `checks`, and the nine tables of one run as they are stored."""
+"""The rows of a ledger and of `checks`, and the other tables of one run as they are stored."""
 
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -15,8 +15,9 @@ from spark_eval.job.inputs import Inputs
 from spark_eval.job.stored_runs import OK, Provenance, StoredRun, StoredRuns
 from spark_eval.lake.secrets import safe_source
 from spark_eval.monitoring.checks import Outcome
+from spark_eval.monitoring.used import to_json
 from spark_eval.result import Result
-from spark_eval.tables import FORMAT_VERSION, STORED_TABLES, arrow_schema
+from spark_eval.tables import FORMAT_VERSION, STORED_SCHEMAS, arrow_schema
 from spark_eval.version import __version__
 
 
@@ -43,16 +44,17 @@ def new_runs(config: Config, inputs: Inputs, result: Result, started_at: datetim
             identity, config.name_from, rows=result.fingerprints[day], events=events, **inputs.marks(day)
         )
         own = {"eval_date": day, "positive_label": result.positive_labels.get(day)}
+        own["reference"] = to_json(result.references.get(day))
         return StoredRun(shared | own | asdict(result.audits[day]) | {"provenance": provenance.to_json()})
 
     return {day: run_of(day) for day in result.dates if day}
 
 
-def verdict_tables(runs: StoredRuns, outcomes: Iterable[Outcome]) -> dict[str, pa.Table]:
-    """`runs`, and the part of `checks` that belongs to them."""
+def verdict_tables(ledger: str, runs: StoredRuns, outcomes: Iterable[Outcome]) -> dict[str, pa.Table]:
+    """The ledger's rows, and the part of `checks` that belongs to them."""
     checks = [runs[row["eval_date"]].row | row for row in outcomes if row["eval_date"] in runs]
-    rows = {"checks": checks, "runs": [run.row for run in runs.values()]}
-    return {table: pa.Table.from_pylist(rows[table], arrow_schema(STORED_TABLES[table])) for table in rows}
+    rows = {"checks": checks, ledger: [run.row for run in runs.values()]}
+    return {table: pa.Table.from_pylist(rows[table], arrow_schema(STORED_SCHEMAS[table])) for table in rows}
 
 
 def result_tables(result: Result, runs: StoredRuns) -> dict[str, Rows]:

@@ -22,13 +22,18 @@ log = logging.getLogger("spark_eval")
 class Window:
     """The days that a run looks at: those asked for and due, less stored ones that are past watching."""
 
-    def __init__(self, config: Config, selection: Selection, stored: Iterable[date]) -> None:
+    def __init__(
+        self, config: Config, selection: Selection, stored: Iterable[date], *, monitors: bool = False
+    ) -> None:
         self._config, self._selection, self.as_of = config, selection, selection.as_of
-        self.due = due = last_due(config, selection)
+        self.due = due = last_due(config, selection, monitors=monitors)
         self._first, asked = selection.first or date.min, selection.last or date.max
+        if monitors and config.reference:
+            self._first = max(self._first, config.reference.first_judged or date.min)
         self.last = min(asked, due or date.max)
         if due and not selection.as_of and asked > due:
-            log.info("Dates after %s are skipped: their horizon is still open.", due)
+            fate = "only monitored" if config.reference else "skipped"
+            log.info("Dates after %s are %s: their horizon is still open.", due, fate)
         # A date falls due on the day after it, which is the first day of its refreshing.
         watched = config.schedule.refresh_days
         self._settled = {day for day in stored if selection.as_of and (self.last - day).days >= watched}
@@ -57,7 +62,7 @@ class Window:
                 reason = "no labels yet" if audit.rows_unlabelled else "only excluded or invalid rows"
                 skipped.setdefault(reason, []).append(day)
         seen = {day for day in (*audits, *refused) if day}
-        first = self._selection.first or min(seen, default=None)
+        first = self._first if self._selection.first else min(seen, default=None)
         last = self._selection.last or max(seen, default=None)
         if first and last and not self.as_of:
             asked = (first + timedelta(offset) for offset in range((min(last, self.last) - first).days + 1))

@@ -57,9 +57,10 @@ def _conflicts(days: Mapping[str, date], has_date_column: bool) -> Iterator[str]
         yield "--stamp names the date of input without a date column. This input has one: use --date."
 
 
-def last_due(config: Config, selection: Selection) -> date | None:
-    """The newest date that may be evaluated, or None if any may."""
-    due = config.labels.last_due(config.evaluate.timezone, selection.as_of) if config.labels else None
+def last_due(config: Config, selection: Selection, *, monitors: bool = False) -> date | None:
+    """The newest date that may be evaluated, or monitored. None if any may."""
+    labels = None if monitors else config.labels
+    due = labels.last_due(config.evaluate.timezone, selection.as_of) if labels else None
     return due or (selection.as_of and days_before(selection.as_of, ONE_DAY))
 
 
@@ -72,9 +73,20 @@ def open_horizon(config: Config, selection: Selection) -> Iterator[str]:
             f"passed. Pass today's date: --as-of {datetime.now(ZoneInfo(config.evaluate.timezone)).date()}."
         )
     earliest, due = selection.first, last_due(config, selection)
-    if earliest and due and earliest > due:
+    if earliest and due and earliest > due and not config.reference:
         yield (
             f"The horizon of {earliest} is still open: its labels are not complete for another "
             f"{(earliest - due).days} day(s). The newest date that is due is {due}."
             + (" If the rows were scored earlier, name that day with --stamp." if selection.stamp else "")
+        )
+
+
+def overlap(config: Config, selection: Selection) -> Iterator[str]:
+    """A run with no first date passes over those of a fixed reference. One that names them is mistaken."""
+    stretch, first, last = config.reference, selection.first, selection.last or date.max
+    if stretch and stretch.to and first and first <= stretch.to and last >= stretch.earliest:
+        yield (
+            f"The dates asked for overlap the reference, which runs to {stretch.to}, so they would be judged "
+            f"against themselves. Start at {stretch.first_judged}, or pass only --to: that evaluates the "
+            "reference's own dates without monitoring them."
         )

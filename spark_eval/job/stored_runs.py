@@ -1,18 +1,26 @@
-"""What `runs` says about each complete date: what it was made from, and which question it answers."""
+"""What a ledger says about each complete date: what it was made from, and which question it answers."""
 
 import json
+import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from datetime import UTC, date, datetime
 from functools import cached_property
 from typing import Any, Self
 
+from pyspark.sql import DataFrame
+
 from spark_eval.job.config import Config
+from spark_eval.job.schedule import in_words
 from spark_eval.lake.secrets import safe_sql
 from spark_eval.lake.store import Store
+from spark_eval.monitoring.used import UsedReferences, from_json
+from spark_eval.tables import LEDGERS, is_check_of
 from spark_eval.text.columns import folded
 from spark_eval.text.labels import LabelKeys
+
+log = logging.getLogger("spark_eval")
 
 OK, CHECKS_FAILED = "ok", "checks_failed"
 
@@ -30,6 +38,7 @@ class Provenance:
     labels: str | None = None
     rows: str | None = None  # the fingerprint of the rows as they were evaluated
     events: int | None = None  # how many lay within the horizon
+    reference: str | None = None  # stays the same while the dates of its reference do
     checks: str | None = None  # the rules by which the date was judged
     history: str | None = None  # the earlier dates that gave its baselines
     as_of: str | None = None  # of the catch-up that gave the verdict
@@ -59,6 +68,14 @@ class StoredRun:
     def options(self) -> dict[str, Any]:
         return dict(self.config.get("evaluate", {}))
 
+    @cached_property
+    def references(self) -> UsedReferences:
+        return from_json(self.row["reference"])
+
+    @property
+    def coverage(self) -> float:
+        return float(self.row["rows_evaluated"] / (self.row["rows_evaluated"] + self.row["rows_unlabelled"]))
+
     @property
     def has_failed(self) -> bool:
         return bool(self.row["status"] == CHECKS_FAILED)
@@ -73,8 +90,13 @@ class StoredRun:
 StoredRuns = dict[date, StoredRun]
 
 
+def current_run(config: Config) -> StoredRun:
+    """As far as the configuration settles it."""
+    return StoredRun({"config": config.to_json()})
+
+
 def current_meaning(config: Config) -> Meaning:
-    return _meaning_of(json.loads(config.to_json()))
+    return current_run(config).meaning
 
 
 def _meaning_of(config: Mapping[str, Any]) -> Meaning:
@@ -109,12 +131,29 @@ def _condition(source: Mapping[str, Any]) -> list[str]:
     return sorted(filter(None, (re.sub(r"[\s()]+", "", term) for term in kept)))
 
 
-def read_runs(store: Store | None, name: str) -> StoredRuns:
+def read_runs(store: Store | None, name: str, ledger: str) -> StoredRuns:
     def instant(value: Any) -> Any:
         # Spark hands timestamps over in the machine's zone, without saying so.
         return value.astimezone(UTC) if isinstance(value, datetime) else value
 
-    rows = store.runs(name) if store else []
+    rows = store.runs(name, ledger) if store else []
     return {
         row.eval_date: StoredRun({key: instant(value) for key, value in row.asDict().items()}) for row in rows
     }
+
+
+def stored_tables(store: Store, name: str, ledgers: Iterable[str]) -> dict[str, DataFrame]:
+    """Of each ledger that has any, the dates that answer the same question as its newest."""
+    tables: dict[str, DataFrame] = {}
+    for ledger in ledgers:
+        if not (runs := read_runs(store, name, ledger)):
+            continue
+        own = {table: store.read(table, name) for table in (*LEDGERS[ledger], "checks", ledger)}
+        own["checks"] = own["checks"].where(is_check_of(ledger))
+        if others := [day for day, run in runs.items() if run.meaning != runs[max(runs)].meaning]:
+            log.warning("Left out %s: its settings gave the figures another meaning.", in_words(others))
+            own = {table: rows.where(~rows["eval_date"].isin(others)) for table, rows in own.items()}
+        if "checks" in tables:
+            own["checks"] = own["checks"].union(tables["checks"])
+        tables |= own
+    return tables

@@ -3,7 +3,7 @@
 import json
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from typing import Any
 
@@ -15,6 +15,7 @@ from spark_eval.job.inputs import Inputs
 from spark_eval.job.schedule import Window, in_words, spans
 from spark_eval.job.stored_runs import StoredRun, StoredRuns, current_meaning
 from spark_eval.lake.read.inventory import Span
+from spark_eval.monitoring.reference import GONE
 from spark_eval.predictions.audit import Audit
 from spark_eval.predictions.labels.events import Loss
 from spark_eval.result import Result
@@ -30,8 +31,11 @@ _ERASED = 0.05
 class Triage:
     """Marks rule dates out without reading a row. `is_wanted` judges the others by their audited rows."""
 
-    def __init__(self, config: Config, inputs: Inputs, window: Window, stored: StoredRuns) -> None:
-        self._inputs, self._window = inputs, window
+    def __init__(
+        self, config: Config, inputs: Inputs, window: Window, stored: StoredRuns, outdated: Collection[date]
+    ) -> None:
+        """`outdated` are the dates whose reference has changed."""
+        self._inputs, self._window, self._outdated = inputs, window, outdated
         self._meaning, self._options = current_meaning(config), json.loads(config.to_json())["evaluate"]
         alike = [day for day, run in stored.items() if run.meaning == self._meaning]
         self._newest_of_this_meaning = max(alike, default=date.max)
@@ -60,7 +64,8 @@ class Triage:
             # Old rows may not fit the new meaning. Those after its newest date have only waited their turn.
             return day < self._newest_of_this_meaning
         marks = self._inputs.marks(day)
-        if all(mark is not None and mark == getattr(run.provenance, name) for name, mark in marks.items()):
+        is_same = (mark is not None and mark == getattr(run.provenance, name) for name, mark in marks.items())
+        if all(is_same) and day not in self._outdated:
             return True
         # Scoring the past with a new model would replace the very history that it is to be held against.
         is_of_another_model = _champion(run.options) != _champion(self._options)
@@ -72,7 +77,7 @@ class Triage:
         assert day
         run, events = self._watched.get(day), self._inputs.events
         run = run if run and run.meaning == self._meaning else None
-        if run and run.provenance.rows == fingerprint:
+        if run and run.provenance.rows == fingerprint and day not in self._outdated:
             self.unchanged.append(day)
         elif run and (loss := self._loss(day, run, audit)):
             scores, before = self._inputs.marks(day)["scores"], run.provenance.scores
@@ -97,6 +102,9 @@ class Triage:
 
     def refuse(self, day: date | None, problems: list[str]) -> list[str]:
         """Those that count. A stored date need not have a column that was added to the options since."""
+        if day and problems[0].endswith(GONE):
+            self._warnings[f"Kept what is stored for {{}}: {GONE}. {_TO_REPLACE}"].add(day)
+            return []
         if day and self._had_other(_REQUIRED_COLUMNS, day):
             self._warnings[_OTHER_COLUMNS].add(day)
             return []

@@ -1,9 +1,14 @@
 """Every metric, once. An entry shows up in the tables, averages, checks and docs by itself."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 from spark_eval.metrics.at_threshold import AT_THRESHOLD
+from spark_eval.metrics.drift import DRIFT
 from spark_eval.metrics.metric import AtThreshold, Metric, OfCurve
 from spark_eval.metrics.of_curve import OF_CURVE
 from spark_eval.options import Options
+from spark_eval.statistics.ranking import placements
 
 METRICS: dict[str, AtThreshold | OfCurve] = {**AT_THRESHOLD, **OF_CURVE}
 
@@ -11,5 +16,18 @@ COUNT_METRICS = {name: metric for name, metric in AT_THRESHOLD.items() if not me
 OPTIMA = tuple(name for name, metric in OF_CURVE.items() if metric.threshold)
 
 
-def available(options: Options) -> dict[str, Metric]:
-    return {name: metric for name, metric in METRICS.items() if not metric.missing(options)}
+def _estimate(metric: AtThreshold | OfCurve) -> Metric:
+    """Without its interval, which would tell of sampling and not of the estimate's own error."""
+    if isinstance(metric, AtThreshold):
+        return replace(metric, base=())
+    return replace(metric, interval=None, statistics=tuple(s for s in metric.statistics if s != placements))
+
+
+_ESTIMATED = "rows support prevalence roc_auc gini average_precision profit_flag_none profit_flag_all"
+ESTIMATES = {name: _estimate(METRICS[name]) for name in (*AT_THRESHOLD, *_ESTIMATED.split())}
+
+BY_TABLE: dict[str, Mapping[str, Metric]] = {"metrics": METRICS, "drift": DRIFT, "estimates": ESTIMATES}
+
+
+def available(options: Options, table: str) -> dict[str, Metric]:
+    return {name: metric for name, metric in BY_TABLE[table].items() if not metric.missing(options)}

@@ -1,4 +1,4 @@
-"""The `metrics` table of one block: every entry of the catalog, for each class and averaged."""
+"""The `metrics` or `estimates` of one block: every entry of the catalog, for each class and averaged."""
 
 from typing import Any
 
@@ -19,8 +19,8 @@ _NAMES = list(METRICS)
 _NONE = (np.nan, np.nan)
 
 
-def metric_rows(block: Block) -> dict[str, Any]:
-    rows, metrics = _Rows(block), available(block.options)
+def metric_rows(block: Block, table: str = "metrics") -> dict[str, Any]:
+    rows, metrics = _Rows(block), available(block.options, table)
     everywhere = np.ones(len(block.groups), bool)
     splits = [(own[:, None], split, ~np.isnan(own)) for own, split in operating_points(block)]
     if block.index.has_predictions:

@@ -1,13 +1,15 @@
 """Each result table: the statistics that it needs, and how a block's rows are built from them."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from spark_eval.metrics import table_rows
-from spark_eval.metrics.catalog import available
+from spark_eval.metrics.catalog import BY_TABLE, available
+from spark_eval.metrics.drift import drift_rows
 from spark_eval.metrics.metric_rows import metric_rows
 from spark_eval.metrics.shared import COUNTS
 from spark_eval.options import Options
@@ -15,7 +17,7 @@ from spark_eval.statistics.cutoffs import campaigns, threshold_bins
 from spark_eval.statistics.points import curve_points
 from spark_eval.statistics.ranking import placement_gaps, positives_gaps
 from spark_eval.statistics.statistic import AnyStatistic, Block
-from spark_eval.tables import RESULT_TABLES, arrow_schema
+from spark_eval.tables import RESULT_TABLES, TABLES, arrow_schema
 
 RECIPES: dict[str, tuple[Callable[[Block], table_rows.Rows | None], tuple[AnyStatistic, ...]]] = {
     "metrics": (metric_rows, COUNTS),
@@ -25,17 +27,19 @@ RECIPES: dict[str, tuple[Callable[[Block], table_rows.Rows | None], tuple[AnySta
     "gains": (table_rows.gains_rows, (threshold_bins, campaigns)),
     "calibration": (table_rows.calibration_rows, (threshold_bins, campaigns)),
     "comparisons": (table_rows.comparison_rows, (threshold_bins, positives_gaps, placement_gaps)),
+    "drift": (drift_rows, COUNTS),
+    "estimates": (partial(metric_rows, table="estimates"), COUNTS),
 }
 
 
 def statistics_for(options: Options, *tables: str) -> list[AnyStatistic]:
-    """Of these tables, or of all."""
+    """Of these tables, or of all that observed labels give."""
     needed: list[AnyStatistic] = []
-    for table in tables or RECIPES:
+    for table in tables or (name for name in RECIPES if name in RESULT_TABLES):
         if table != "comparisons" or len(options.models) > 1:
             needed += RECIPES[table][1]
-        if table == "metrics":
-            needed += [statistic for metric in available(options).values() for statistic in metric.statistics]
+        for metric in available(options, table).values() if table in BY_TABLE else ():
+            needed += metric.statistics
     return list(dict.fromkeys(needed))
 
 
@@ -47,7 +51,7 @@ def build(table: str, block: Block) -> Iterator[pa.RecordBatch]:
     rows |= index.name_columns(rows["group"])
     if "class" in rows:
         rows["class_label"] = index.class_name(rows["group"], rows["class"])
-    schema = arrow_schema(RESULT_TABLES[table])
+    schema = arrow_schema(TABLES[table])
     yield pa.RecordBatch.from_arrays(
         [_arrow(rows[field.name], field.type) for field in schema], schema=schema
     )

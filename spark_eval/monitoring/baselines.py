@@ -8,8 +8,7 @@ from difflib import SequenceMatcher
 from functools import cache
 from statistics import fmean
 
-from spark_eval.metrics.catalog import METRICS
-from spark_eval.monitoring.figures import Figure, breaks
+from spark_eval.monitoring.figures import Figure, Setting, breaks
 from spark_eval.monitoring.settings import Check
 
 Model = str | None
@@ -20,12 +19,12 @@ class Baselines:
 
     def __init__(self, check: Check, figures: Iterable[Figure], champions: Mapping[date, str]) -> None:
         self._check, self._champions = check, champions
-        self._best = max if METRICS[check.metric].better == "higher" else min
+        self._best = max if check.entry.better == "higher" else min
         self._models: dict[date, set[Model]] = {}
-        self._values: dict[tuple[Model, object], dict[date, dict[float | None, float | None]]] = {}
+        self._values: dict[tuple[Model, object], dict[date, dict[Setting, float | None]]] = {}
         in_scope = [figure for figure in figures if figure.slice_key == check.slice_key]
         too_small = {
-            one.slice for one in in_scope if one.metric == "rows" and (one.value or 0) < check.min_rows
+            one.slice for one in in_scope if one.metric == "rows" and (one.size or 0) < check.min_rows
         }
         for figure in in_scope:
             self._models.setdefault(figure.eval_date, set()).add(figure.model)
@@ -77,7 +76,7 @@ class Baselines:
         return sorted(last_seen, key=likeness, reverse=True)
 
     def _baselines(
-        self, line: Sequence[Model], series: object, threshold: float | None, is_sole: bool
+        self, line: Sequence[Model], series: object, threshold: Setting, is_sole: bool
     ) -> dict[date, float | None]:
         history: dict[date, float | None] = {}
         handed_over = date.max
@@ -114,7 +113,7 @@ class Baselines:
         return baseline is not None and breaks(self._check, "max_drop", value, baseline)
 
 
-def _sole_threshold(thresholds: Iterable[float | None]) -> list[float | None]:
+def _sole_threshold(thresholds: Iterable[Setting]) -> list[Setting]:
     """The one threshold in use, if there is just one."""
-    found: list[float | None] = [threshold for threshold in thresholds if threshold is not None]
+    found: list[Setting] = [threshold for threshold in thresholds if threshold is not None]
     return found if len(found) == 1 else []

@@ -1,4 +1,4 @@
-"""Judge the `[[checks]]` against the metrics of each evaluated date."""
+"""Judge the `[[checks]]` against the figures of each date."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
@@ -8,9 +8,11 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from spark_eval.metrics.metric import AtThreshold
 from spark_eval.monitoring.baselines import Baselines
 from spark_eval.monitoring.figures import Figure, Slice, breaks
 from spark_eval.monitoring.settings import EVERY_MODEL, Check
+from spark_eval.monitoring.used import UsedReferences
 from spark_eval.options import Options
 from spark_eval.predictions.classes import label_keys
 from spark_eval.tables import WHOLE_TABLE
@@ -25,14 +27,17 @@ def run_checks(
     metrics: Iterable[DataFrame],
     dates: Sequence[date],
     champions: Mapping[date, str],
+    references: Mapping[Any, UsedReferences] | None = None,
 ) -> list[Outcome]:
     """The rows of `checks` for `dates`. `champions` names each date's first model.
 
-    `metrics` hold these dates and the earlier ones of their baselines. A later frame replaces a date.
+    `metrics` are frames of the one table that the checks test. They hold these dates and the earlier ones
+    of their baselines, and a later frame replaces a date.
     """
+    references = references or {}
     by_date: dict[date, list[Figure]] = {}
     for frame in metrics if checks else ():
-        by_date |= _collect(frame, checks)
+        by_date |= _collect(frame, checks, references)
     # A `model` column has no champion: testing only one of its models would let the others pass unseen.
     champions = {} if options.model else champions
     key_of = label_keys(options)
@@ -46,17 +51,38 @@ def run_checks(
             is_named = any(figure.model == champions.get(day) for figure in own) or not own
             model = check.model or (champions.get(day) if is_named else None) or EVERY_MODEL
             for figure, rows in _tested(check, model, own, day, key_of):
-                outcomes += _judged(check, figure, rows, baselines.of(figure) if baselines else None)
+                is_skipped = (rows is not None and rows < check.min_rows) or (
+                    figure.value is None and _awaits_labels(check, options, figure, references.get(day, {}))
+                )
+                outcomes += _judged(check, figure, is_skipped, baselines.of(figure) if baselines else None)
     return outcomes
 
 
-def _collect(metrics: DataFrame, checks: Sequence[Check]) -> dict[date, list[Figure]]:
+def _awaits_labels(check: Check, options: Options, figure: Figure, used: UsedReferences) -> bool:
+    """Until a reference has labels, there is no estimate and no learned threshold."""
+    is_learned = isinstance(check.threshold, str) or (
+        options.learned_thresholds and not (options.given_thresholds or options.prediction)
+    )
+    takes_threshold = isinstance(check.entry, AtThreshold) or check.metric == "flag_rate"
+    own = [one for model, one in used.items() if figure.model in (model, EVERY_MODEL)]
+    is_early = bool(own) and not any(one.has_labels for one in own)
+    return is_early and (check.source == "estimates" or bool(is_learned and takes_threshold))
+
+
+def _collect(
+    metrics: DataFrame, checks: Sequence[Check], references: Mapping[Any, UsedReferences]
+) -> dict[date, list[Figure]]:
     wanted = F.lit(False)
     for check in checks:
         wanted |= (F.col("slice_key") == check.slice_key) & F.col("metric").isin(check.metric, "rows")
     by_date: dict[date, list[Figure]] = {}
-    for row in metrics.where(wanted).select(*Figure._fields).collect():
-        by_date.setdefault(row.eval_date, []).append(Figure(*row))
+    for row in metrics.where(wanted).collect():
+        used, columns = references.get(row.eval_date, {}).get(row.model), row.asDict()
+        learned = tuple(
+            name for name, own in (used.thresholds if used else {}).items() if own == row.threshold
+        )
+        figure = Figure._make(columns.get(name) for name in Figure._fields)._replace(learned=learned)
+        by_date.setdefault(row.eval_date, []).append(figure)
     return by_date
 
 
@@ -69,26 +95,27 @@ def _tested(
     for figure in figures:
         is_of_slice = figure.slice_key == check.slice_key and check.slice_value in (None, figure.slice_value)
         if is_of_slice and figure.metric == "rows" and model in (EVERY_MODEL, figure.model):
-            sizes[figure.slice] = figure.value
+            sizes[figure.slice] = figure.size
         if (
             figure.metric == check.metric
             and check.average in (None, figure.average)
-            and check.threshold in (None, figure.threshold)
+            and check.threshold in (None, figure.threshold, *figure.learned)
             and (check.class_label is None or key_of(check.class_label) == key_of(figure.class_label))
         ):
             matches.setdefault(figure.slice, []).append(figure)
     if not sizes:
         slice_value = WHOLE_TABLE if check.slice_key == WHOLE_TABLE else check.slice_value
         sizes, matches = {(day, model, check.slice_key, slice_value): None}, {}
+    threshold = None if isinstance(check.threshold, str) else check.threshold
     for place, rows in sizes.items():
-        missing = Figure(*place, check.metric, check.class_label, check.average, check.threshold, None)
+        missing = Figure(*place, check.metric, check.class_label, check.average, threshold, None)
         yield from ((figure, rows) for figure in matches.get(place, [missing]))
 
 
-def _judged(check: Check, figure: Figure, rows: float | None, baseline: float | None) -> Iterator[Outcome]:
+def _judged(check: Check, figure: Figure, is_skipped: bool, baseline: float | None) -> Iterator[Outcome]:
     missed = "failed" if check.severity == "error" else "warned"
     for rule, limit in check.rules.items():
-        if rows is not None and rows < check.min_rows:
+        if is_skipped:
             status = "skipped"
         elif figure.value is None:
             status = missed
@@ -96,7 +123,7 @@ def _judged(check: Check, figure: Figure, rows: float | None, baseline: float | 
             status = "skipped"
         else:
             status = missed if breaks(check, rule, figure.value, baseline or 0.0) else "passed"
-        verdict = {"check": check.name, "rule": rule, "limit": limit, "status": status}
+        verdict = {"check": check.name, "table": check.source, "rule": rule, "limit": limit, "status": status}
         yield figure._asdict() | verdict | {"baseline": baseline if rule == "max_drop" else None}
 
 
@@ -111,7 +138,8 @@ def describe(outcome: Mapping[str, Any], positive_label: str | None) -> str:
     details = ", ".join(f"{key} {outcome[key]!r}" for key in named if outcome[key] is not None)
     value = "undefined or missing" if outcome["value"] is None else f"{outcome['value']:.6g}"
     baseline = "" if outcome["baseline"] is None else f" from the baseline {outcome['baseline']:.6g}"
+    metric = "the estimated " * (outcome["table"] == "estimates") + outcome["metric"]
     return (
-        f"Check {outcome['status']} on {outcome['eval_date']}: {outcome['metric']} is {value} for {where} "
+        f"Check {outcome['status']} on {outcome['eval_date']}: {metric} is {value} for {where} "
         f"({details}), against {outcome['rule']} = {outcome['limit']:g}{baseline}."
     )

@@ -1,31 +1,49 @@
-"""The keys of `[[checks]]`."""
+"""The keys of `[[checks]]`, and those of `[reference]` that choose dates."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import MISSING, dataclass, replace
-from datetime import date
-from typing import TYPE_CHECKING, Any
+from datetime import date, timedelta
+from typing import TYPE_CHECKING, Any, Self
 
 from spark_eval.errors import Problems, SparkEvalError, suggestion
+from spark_eval.monitoring.used import UsedReferences
 from spark_eval.options import Options, label_value
-from spark_eval.settings import calendar_day, finite, load, number, one_of, setting, several, text, whole
-from spark_eval.tables import CROSS_SEPARATOR, WHOLE_TABLE
+from spark_eval.options import threshold as threshold_or_optimum
+from spark_eval.predictions.labels.settings import LabelJoin, days_before
+from spark_eval.settings import (
+    calendar_day,
+    day_count,
+    finite,
+    load,
+    number,
+    one_of,
+    setting,
+    several,
+    text,
+    whole,
+)
+from spark_eval.tables import CROSS_SEPARATOR, MONITORED_TABLES, WHOLE_TABLE
 
 if TYPE_CHECKING:
-    from spark_eval.metrics.metric import AtThreshold, OfCurve
+    from spark_eval.metrics.metric import Metric
 
 EVERY_MODEL = "*"
 
 
-def _catalog_entry(name: str) -> "AtThreshold | OfCurve":
-    from spark_eval.metrics.catalog import METRICS  # not at the top: it loads NumPy and pyarrow
+# With nothing to say how long labels take, a date's are complete once this share of its rows has one.
+_COMPLETE = 0.8
 
-    if name not in METRICS:
-        raise ValueError(f"names no metric: {name!r}. {suggestion(name, METRICS).removesuffix('.')}")
-    return METRICS[name]
+
+def _catalog() -> Mapping[str, Mapping[str, "Metric"]]:
+    from spark_eval.metrics.catalog import BY_TABLE  # not at the top: it loads NumPy and pyarrow
+
+    return BY_TABLE
 
 
 def _metric(value: Any) -> str:
-    _catalog_entry(text(value))
+    known = [name for metrics in _catalog().values() for name in metrics]
+    if text(value) not in known:
+        raise ValueError(f"names no metric: {value!r}. {suggestion(value, known).removesuffix('.')}")
     return str(value)
 
 
@@ -36,6 +54,7 @@ def _slice_key(value: Any) -> str:
 @dataclass(frozen=True, kw_only=True)
 class Check:
     metric: str = setting(_metric, MISSING, help="the metric to test")
+    table: str | None = setting(one_of("metrics", *MONITORED_TABLES), help="default: the first that has it")
     name: str | None = setting(text, help="what the checks table calls it")
     min: float | None = setting(finite, help="the lowest value that passes")
     max: float | None = setting(finite, help="the highest value that passes")
@@ -47,9 +66,18 @@ class Check:
     model: str | None = setting(label_value, help="default: the champion")
     class_label: str | None = setting(label_value, help="test only this class")
     average: str | None = setting(one_of("macro", "weighted", "micro"), help="test only this average")
-    threshold: float | None = setting(number(), help="test only this threshold")
+    threshold: float | str | None = setting(threshold_or_optimum, help="test only this threshold")
     min_rows: int = setting(whole(), 0, help="smaller slices are skipped")
     severity: str = setting(one_of("error", "warn"), "error", help="whether a miss fails the run")
+
+    @property
+    def source(self) -> str:
+        """The table that it tests."""
+        return self.table or next(table for table, metrics in _catalog().items() if self.metric in metrics)
+
+    @property
+    def entry(self) -> "Metric":
+        return _catalog()[self.source][self.metric]
 
     @property
     def rules(self) -> dict[str, float]:
@@ -57,7 +85,12 @@ class Check:
         return {rule: limit for rule, limit in limits.items() if limit is not None}
 
     def conflicts(self) -> Iterator[str]:
-        metric, subject = _catalog_entry(self.metric), f"The check on {self.metric}"
+        subject = f"The check on {self.metric}"
+        if self.metric not in _catalog()[self.source]:
+            tables = " or ".join(repr(table) for table, own in _catalog().items() if self.metric in own)
+            yield f"{subject} cannot test {self.table!r}, which lacks that metric. Set `table` to {tables}."
+            return
+        metric = self.entry
         if not self.rules:
             yield f"{subject} tests nothing: set `min`, `max` or `max_drop`."
         if self.min is not None and self.max is not None and self.min > self.max:
@@ -70,7 +103,7 @@ class Check:
             yield f"{subject} has a `slice_value`, which needs a `slice_key`."
         if self.class_label is not None and self.average:
             yield f"{subject} can have `class_label` or `average`, not both."
-        if self.average and metric.whole_matrix:
+        if self.average and getattr(metric, "whole_matrix", None):
             yield f"{subject} cannot have `average`: it is a figure of the whole matrix. Leave `average` out."
         elif self.average and self.average not in metric.averages:
             yield f"{subject} cannot have `average`: it has no {self.average} average. Leave `average` out."
@@ -85,18 +118,38 @@ def load_checks(value: Any) -> tuple[Check, ...]:
         with problems.caught():
             checks.append(load(Check, given, f"checks #{position}"))
     problems.raise_any()
-    names = [check.name or check.metric for check in checks]
+    names = [check.name or "estimated " * (check.table == "estimates") + check.metric for check in checks]
     return tuple(
         replace(check, name=name if names.count(name) == 1 else f"{name} #{position}")
         for position, (check, name) in enumerate(zip(checks, names, strict=True), 1)
     )
 
 
-def misfits(checks: Iterable[Check], options: Options) -> Iterator[str]:
-    """What the checks ask for that the options cannot give."""
+def by_table(checks: Iterable[Check]) -> dict[str, list[Check]]:
+    found: dict[str, list[Check]] = {}
+    for check in checks:
+        found.setdefault(check.source, []).append(check)
+    return found
+
+
+def misfits(checks: Iterable[Check], options: Options, *, has_reference: bool) -> Iterator[str]:
+    """What the checks, the learned thresholds and a reference ask for that the options cannot give."""
+    if has_reference and not options.score_columns:
+        yield "A reference compares scores: set `score` or `class_scores`."
+    for name in options.learned_thresholds:
+        if not (has_reference and options.label):
+            yield f"The threshold {name!r} is learned from a labelled reference. Give one, or a number."
+        for option in _catalog()["metrics"][name].missing(options):
+            yield f"The threshold {name!r} needs `{option}`. Set that too, or use a number."
     keys = [WHOLE_TABLE, *map(CROSS_SEPARATOR.join, options.slices)]
     for check in checks:
-        if missing := _catalog_entry(check.metric).missing(options):
+        if check.source in MONITORED_TABLES and not has_reference:
+            yield f"The check on {check.metric} tests {check.source}, which needs a reference. Give one."
+        elif check.source != "drift" and has_reference and not options.label:
+            yield f"The check on {check.metric} tests {check.source}, which needs `label`. Set it."
+        if isinstance(check.threshold, str) and check.threshold not in options.learned_thresholds:
+            yield f"The check on {check.metric} tests {check.threshold!r}. Add that to `thresholds`."
+        if missing := check.entry.missing(options):
             needs = " and ".join(f"`{name}`" for name in missing)
             yield f"The check on {check.metric} needs {needs}. Set that too, or take the check out."
         if check.slice_key not in keys:
@@ -110,3 +163,57 @@ def misfits(checks: Iterable[Check], options: Options) -> Iterator[str]:
                 f"The check on {check.metric} has the model {check.model!r}, which is not in `score`. "
                 f"{suggestion(check.model, models)}"
             )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stretch:
+    """The input's own dates as a reference: the newest whose labels are complete, or fixed ones."""
+
+    days: int | None = setting(day_count(1), help="how many of the newest labelled dates; default 1")
+    from_: date | None = setting(calendar_day, help="earlier dates are never a reference")
+    to: date | None = setting(calendar_day, help="the last date of a fixed reference")
+    lag_days: int | None = setting(day_count(0), help="how long labels take; default: from [labels]")
+
+    @property
+    def length(self) -> int:
+        return self.days or 1
+
+    @property
+    def earliest(self) -> date:
+        return self.from_ or date.min
+
+    @property
+    def first_judged(self) -> date | None:
+        return self.to + min(timedelta(1), date.max - self.to) if self.to else self.from_
+
+    def behind(self, join: LabelJoin | None) -> Self:
+        """With the lag that a horizon gives."""
+        wait = join.wait if join else None
+        return self if wait is None else replace(self, lag_days=max(self.lag_days or 0, wait.days))
+
+    def cutoff(self, day: date, before: UsedReferences | None = None) -> date:
+        """The newest date whose labels were complete when `day` began.
+
+        Without a lag, only the reference that the date had `before` tells which labels were known then.
+        """
+        if before and self.lag_days is None and not self.to:
+            return max((own.last_date if own.has_labels else None) or date.min for own in before.values())
+        return days_before(day, timedelta((self.lag_days or 0) + 1))
+
+    def chosen(self, cutoff: date, coverage: Mapping[date, float]) -> list[date]:
+        """`coverage` is the share of each date's rows that have a label."""
+        least, last = _COMPLETE * (self.lag_days is None and not self.to), min(cutoff, self.to or cutoff)
+        dates = sorted(
+            day for day, own in coverage.items() if self.earliest <= day <= last and least <= own > 0
+        )
+        return dates if self.to else dates[-self.length :]
+
+    def conflicts(self) -> Iterator[str]:
+        if self.days and self.to:
+            yield "[reference] takes `days` for the newest dates or `to` for fixed ones, not both."
+        if self.to and self.earliest > self.to:
+            yield f"`from` in [reference], {self.from_}, is after `to`, {self.to}."
+
+    def misfits(self, options: Options) -> Iterator[str]:
+        if not options.date:
+            yield "A reference of the input's own dates needs `date`. Name that column, or another source."

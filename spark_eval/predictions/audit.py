@@ -58,6 +58,12 @@ class Verdict:
         self.accepted = dict(sorted(accepted.items(), key=lambda item: str(item[0][0])))
         self.rows_undated += other.rows_undated
 
+    def refuse(self, day: date | None, problems: list[str]) -> None:
+        """A date whose own rows had passed."""
+        self.refused[day] = list(dict.fromkeys([*self.refused.get(day, ()), *problems]))
+        self.audits.pop(day, None)
+        self.accepted = {cohort: found for cohort, found in self.accepted.items() if cohort[0] != day}
+
     def raise_refusals(self) -> None:
         if messages := [message for found in self.refused.values() for message in found]:
             more = len(messages) - _SHOWN_PROBLEMS

@@ -28,6 +28,7 @@ class Canonical:
     scores: list[ScoreSource]
     stamp: date | None  # the date of rows that have no date column
     again: Callable[[DataFrame, Options], "Canonical"]  # for some of its rows, or other options
+    ignores_labels: bool
 
     @property
     def dated_rows(self) -> DataFrame:
@@ -54,6 +55,7 @@ def canonical_columns(
     stamp: date | None = None,
     excluded: Column | None = None,
     period: str | None = None,
+    ignores_labels: bool = False,
 ) -> Canonical:
     problems = Problems()
     if not options.label:
@@ -97,10 +99,19 @@ def canonical_columns(
         columns["key_hash"] = F.when(
             reduce(and_, (key.isNotNull() for key in ids)), F.xxhash64(*cohort, *ids)
         )
-    again = partial(canonical_columns, day=day, stamp=stamp, excluded=excluded, period=period)
+    if ignores_labels:
+        columns["label"] = F.lit(None).cast("byte")
+    again = partial(
+        canonical_columns,
+        day=day,
+        stamp=stamp,
+        excluded=excluded,
+        period=period,
+        ignores_labels=ignores_labels,
+    )
     if period:  # after the hash, as a key may recur on other days
         columns["date"] = F.trunc(columns["date"], period)
-    return Canonical(frame, options, columns, roles, scores, stamp, again)
+    return Canonical(frame, options, columns, roles, scores, stamp, again, ignores_labels)
 
 
 def _take(taken: dict[tuple[str, ...], str], found: Found, role: str) -> None:

@@ -72,7 +72,8 @@ class _Auditor:
         roles = [role for role in ("label", "prediction") if role in self.columns]
         spellings = {role: self._read_classes(role) for role in roles}
         labels = self.coded.within_cohorts["label"][0]
-        labelled = np.array([name is not None for name in spellings["label"]])[labels.codes]
+        is_known = [name is not None or self.layout.ignores_labels for name in spellings["label"]]
+        labelled = np.array(is_known)[labels.codes]
         scores = read_scores(self.columns, self.layout, self.faults, self.coded.cohorts, self.cohorts)
         if self.layout.options.score_of == "prediction" and self.layout.slots == 1:
             scores = self._from_confidence(scores, spellings["prediction"])
@@ -89,7 +90,7 @@ class _Auditor:
             for cohort, name, rows in zip(
                 cohort_of.tolist(), names, coded.count(evaluated).tolist(), strict=True
             ):
-                if rows:
+                if rows and name is not None:
                     getattr(self.census[cohort], f"{role}s")[name] += rows
             keys = map(self.layout.classes.key, names)
             chunk["classes"][role] = (

@@ -37,7 +37,7 @@ def by_labels(options: Options, census: Census) -> Options:
 
 def require_models(layout: Layout, census: CohortCensus) -> None:
     options = layout.options
-    if len(options.score) < 2 or not census.labels:
+    if len(options.score) < 2 or not (census.labels or layout.ignores_labels):
         return
     slots = tuple(map(str, range(len(options.score))))
     sums_to_one = layout.slots == 1 and (ALL_COLUMNS, "unnormalised") not in census.score_traits

@@ -56,6 +56,7 @@ class Layout:
     slots: int = 1  # scores per model in a row as it is read
     # The class of each index, for "label" or "prediction" if that column holds indexes.
     index_names: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    ignores_labels: bool = False  # they are all NULL, and every valid row is kept
 
     @property
     def models(self) -> tuple[str, ...]:

@@ -56,7 +56,9 @@ def decide_layout(canonical: Canonical) -> Layout:
         )
     described = tuple(ScoreColumn(score.name, score.form, score.is_float) for score in scores)
     per_model = 1 if is_single or not scores else len(names)
-    return Layout(options, described, classes, canonical.stamp, per_model, index_names)
+    return Layout(
+        options, described, classes, canonical.stamp, per_model, index_names, canonical.ignores_labels
+    )
 
 
 def _when_no_row_has_scores(options: Options) -> tuple[str, ...]:

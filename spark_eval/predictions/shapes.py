@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping
 from datetime import UTC, date
 from statistics import mode
+from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -64,6 +65,14 @@ def require_one_shape(canonical: Canonical) -> Dates:
     return list(counts)
 
 
+def model_name(value: Any, kind: T.DataType, timezone: str) -> str | None:
+    """A collected value of the `model` column, as a cohort spells it."""
+    if value is None or isinstance(value, str):
+        return value
+    value = value.astimezone(UTC) if isinstance(kind, T.TimestampType) else value
+    return str(as_text(pa.array([value], to_arrow_type(kind)), timezone)[0].as_py())
+
+
 def map_classes(canonical: Canonical) -> tuple[tuple[str, ...], dict[Cohort, set[str]]]:
     """Every key of the map, and those of each date and model. Declaring `classes` spares this scan."""
     frame, options, score = canonical.dated_rows, canonical.options, canonical.scores[0]
@@ -77,10 +86,8 @@ def map_classes(canonical: Canonical) -> tuple[tuple[str, ...], dict[Cohort, set
     spellings: dict[Cohort, set[str]] = {}
     by_date: dict[date | None, set[frozenset[str]]] = defaultdict(set)
     for found, name, keys in rows:
-        if name is not None:
-            name = name.astimezone(UTC) if isinstance(model_type, T.TimestampType) else name
-            name = as_text(pa.array([name], to_arrow_type(model_type)), options.timezone)[0].as_py()
-        own = spellings[found, name] = {tidy_label(str(key)) for key in keys} - {""}
+        own = {tidy_label(str(key)) for key in keys} - {""}
+        spellings[found, model_name(name, model_type, options.timezone)] = own
         by_date[found] |= {frozenset(own)} if own else set()
     require_alike({found: frozenset(own) or None for found, own in by_date.items()})
 

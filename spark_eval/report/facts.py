@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 from datetime import date
 
+from spark_eval.monitoring.used import UsedReference
 from spark_eval.report.fetch import Record
 from spark_eval.statistics.sums import OUTCOMES
 
 SMALL_SLICE_ROWS = 100
+STATUSES = ("failed", "warned", "passed", "skipped")
 
 
 @dataclass(frozen=True)
@@ -58,9 +60,31 @@ class Checks:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Facts:
-    """The newest date of an evaluation. Figures are those of `model` unless they say otherwise."""
+class Monitored:
+    """The newest date that was held against a reference, under one model."""
 
+    eval_date: date | None
+    date_count: int
+    model: str
+    reference: UsedReference | None
+    class_label: str | None  # of several, the one whose scores moved most
+    threshold: float | None
+    drift: dict[str, Record]  # by metric: `value` and `reference`
+    estimates: Scorecard
+    checks: Checks
+    row_counts: dict[str, int]
+    slices: list[Record] = field(default_factory=list)  # by falling PSI, less the small ones
+    appeared: list[Record] = field(default_factory=list)
+    appeared_count: int = 0
+    vanished: list[Record] = field(default_factory=list)
+    vanished_count: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    """The newest observed date of an evaluation. Figures are those of `model` unless they say otherwise."""
+
+    monitored: Monitored | None = None
     name: str | None = None
     location: str | None = None
     eval_date: date | None = None
@@ -74,6 +98,7 @@ class Facts:
     is_weighted: bool = False
     confidence: float | None = None
     threshold: float | None = None
+    reference: UsedReference | None = None  # on which thresholds were to be learned
     metrics: dict[str, Scorecard] = field(default_factory=dict)
     other_thresholds: list[Record] = field(default_factory=list)
     comparisons: list[Record] = field(default_factory=list)
@@ -86,6 +111,19 @@ class Facts:
     @property
     def card(self) -> Scorecard:
         return self.metrics.get(self.model or "", Scorecard())
+
+    @property
+    def all_checks(self) -> Checks:
+        """Of the newest monitored date and of the newest observed one."""
+        if not self.monitored:
+            return self.checks
+        both = self.monitored.checks, self.checks
+        counts = {status: sum(own.counts.get(status, 0) for own in both) for status in STATUSES}
+        rows = sorted(
+            (row for own in both for row in own.rows), key=lambda row: STATUSES.index(row["status"])
+        )
+        counts = {status: count for status, count in counts.items() if count}
+        return Checks(counts, self.checks.earlier_failed_dates, sum(own.total for own in both), rows)
 
     @property
     def counts(self) -> dict[str, float]:

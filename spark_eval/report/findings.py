@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from spark_eval.arrays import TOLERANCE
+from spark_eval.report.early_findings import reference_name
 from spark_eval.report.evidence import comparison_outcome, is_weak, is_worse_than_chance
 from spark_eval.report.facts import Classes, Facts
 from spark_eval.report.wording import (
@@ -23,8 +24,8 @@ from spark_eval.report.wording import (
 
 
 def verdict(facts: Facts) -> tuple[str, str]:
-    """The newest date's status (failed, warned, passed or unchecked), and a line that says so."""
-    counts = facts.checks.counts
+    """The newest dates' status (failed, warned, passed or unchecked), and a line that says so."""
+    counts = facts.all_checks.counts
     tally = ", ".join(f"{number:,} {status}" for status, number in counts.items())
     if "failed" in counts:
         return "failed", f"Checks failed: {tally}"
@@ -37,11 +38,20 @@ def verdict(facts: Facts) -> tuple[str, str]:
 
 def findings(facts: Facts) -> list[str]:
     if facts.model is None:
-        return ["No rows were evaluated."]
+        return [
+            "No date has been evaluated against labels." if facts.monitored else "No rows were evaluated."
+        ]
     if facts.card["rows"].value == 0:
         return [f"No row of {shown(facts.model)} has a label.", *_caveats(facts)]
     mistakes = _multiclass(facts, facts.classes) if facts.classes else _binary(facts)
-    return [*mistakes, *_money(facts), *_weak_slice(facts), *_rivals(facts), *_caveats(facts)]
+    return [
+        *mistakes,
+        *_learned(facts),
+        *_money(facts),
+        *_weak_slice(facts),
+        *_rivals(facts),
+        *_caveats(facts),
+    ]
 
 
 def _binary(facts: Facts) -> Iterator[str]:
@@ -49,9 +59,9 @@ def _binary(facts: Facts) -> Iterator[str]:
     if facts.counts:
         yield from _mistakes(facts)
     else:
-        sentence = (
-            "The scores are not probabilities and no threshold is set, so they are judged as a ranking."
-        )
+        cause = "No threshold has been learned for this date" if facts.reference else None
+        cause = cause or "The scores are not probabilities and no threshold is set"
+        sentence = f"{cause}, so {'the scores' if facts.reference else 'they'} are judged as a ranking."
         if (best := card["best_f1"]).value and best.threshold is not None:
             sentence += (
                 f" In hindsight, F1 is highest, {figure('f1', best.value)}, at {cutoff(best.threshold)}."
@@ -117,13 +127,21 @@ def _multiclass(facts: Facts, classes: Classes) -> Iterator[str]:
         yield "The class scores do not always add up to 1, so there is no log loss for the whole matrix."
 
 
+def _learned(facts: Facts) -> Iterator[str]:
+    for name, threshold in facts.reference.thresholds.items() if facts.reference else ():
+        yield (
+            f"The threshold {cutoff(threshold)} is no hindsight: it was learned for `{name}` on "
+            f"{reference_name(facts.reference)}, and is judged here on other rows."
+        )
+
+
 def _money(facts: Facts) -> Iterator[str]:
     now, best = facts.card["profit"].value, facts.card["best_profit"]
     if best.value is not None and best.threshold is not None:
         if math.isfinite(best.threshold):
             sentence = f"The best threshold in hindsight, {cutoff(best.threshold)}, would have earned"
         else:
-            sentence = "On these rows no threshold beats flagging nobody, which earns"
+            sentence = "In hindsight, no threshold beats flagging nobody, which earns"
         where = "as predicted" if facts.threshold is None else f"at {cutoff(facts.threshold)}"
         against = "" if now is None else f", against {amount(now)} {where}"
         yield f"{sentence} {amount(best.value)}{against}."

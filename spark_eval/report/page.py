@@ -10,7 +10,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.report import charts, evidence, wording
+from spark_eval.report import charts, early_findings, evidence, wording
 from spark_eval.report.breakdowns import CLASS_METRICS
 from spark_eval.report.facts import SMALL_SLICE_ROWS, Facts
 from spark_eval.report.findings import findings, verdict
@@ -71,7 +71,13 @@ def _render(facts: Facts, drawing: Drawing) -> str:
     heat_map = charts.heat_map(facts.classes) if facts.classes else None
     drawn = [chart for chart in (heat_map, profit, *curves, *trends) if chart and chart.traces]
     sliders = [slider for series in drawing.series if (slider := _slider(series, facts))["steps"]]
-    environment.globals |= {"words": wording, "evidence": evidence, "facts": facts, "palette": PALETTE}
+    environment.globals |= {
+        "words": wording,
+        "early": early_findings,
+        "evidence": evidence,
+        "facts": facts,
+        "palette": PALETTE,
+    }
     return environment.get_template("report.html").render(
         verdict=verdict(facts),
         findings=findings(facts),
@@ -133,13 +139,13 @@ def _slider(series: Series, facts: Facts) -> dict[str, Any]:
 
 def _left_out(facts: Facts) -> Iterator[str]:
     if facts.date_count > 1:
-        yield f"Only the trends cover earlier dates. Everything else is of {facts.eval_date}."
+        yield f"Only the trends cover earlier dates. The other observed figures are of {facts.eval_date}."
     if facts.slices.total:
         yield "Curves and trends are of all rows, not of single slices."
     cuts = [
         ("first", len(facts.metrics), facts.model_count, "models"),
         ("weakest", len(facts.slices.weakest), facts.slices.total, "slices"),
-        ("first", len(facts.checks.rows), facts.checks.total, "check results"),
+        ("first", len(facts.all_checks.rows), facts.all_checks.total, "check results"),
         ("first", len(facts.comparisons), facts.comparison_count, "paired tests"),
     ]
     if facts.classes:

@@ -9,11 +9,14 @@ from typing import Any
 from pyspark.sql import DataFrame
 
 from spark_eval.metrics.catalog import OPTIMA
+from spark_eval.monitoring.used import UsedReferences, from_json, operating_thresholds
 from spark_eval.options import Options
-from spark_eval.report.breakdowns import METRIC_NAME, read_checks, read_classes, read_slices
-from spark_eval.report.facts import Checks, Facts, Figure, Scorecard, Slices
+from spark_eval.report.breakdowns import METRIC_NAME, read_checks, read_classes, read_runs, read_slices
+from spark_eval.report.early_findings import early_findings
+from spark_eval.report.facts import Facts, Figure, Scorecard, Slices
 from spark_eval.report.fetch import AT_ONCE, Fetched, Record, matches
 from spark_eval.report.findings import findings, verdict
+from spark_eval.report.monitored import read_monitored
 from spark_eval.report.wording import means_churn
 from spark_eval.tables import ROW_COUNTS, WHOLE_TABLE
 
@@ -30,7 +33,8 @@ class Summary(Facts):
         status, headline = verdict(self)
         text = json.dumps(self, default=lambda value: str(value) if isinstance(value, date) else vars(value))
         facts = json.loads(text, parse_constant=str)  # Infinity and NaN become text
-        return {"status": status, "verdict": headline, "findings": findings(self), **facts}
+        early = early_findings(self.monitored) if self.monitored else ()
+        return {"status": status, "verdict": headline, "findings": [*early, *findings(self)], **facts}
 
 
 def summarise(
@@ -41,27 +45,32 @@ def summarise(
     location: str | None = None,
     options: Options | None = None,
     positive_labels: Mapping[date | None, str] | None = None,
+    references: Mapping[date | None, UsedReferences] | None = None,
 ) -> Summary:
-    """Summarise the newest date.
+    """Summarise the newest monitored date, and the newest observed one.
 
-    `models` (the champion first), `options` and `positive_labels` (each date's own word for its positive
-    class) default to those in `runs`.
+    `models` (the champion first), `options`, `references` and `positive_labels` (each date's own word for
+    its positive class) default to those in the ledgers.
     """
-    runs = Fetched(tables["runs"].drop("provenance"), ["-eval_date"]).rows if "runs" in tables else []
+    references, given = references or {}, vars(options) if options else None
+    monitored = read_monitored(tables, models, given, references) if "drift" in tables else None
+    if "metrics" not in tables:
+        return Summary(name=name, location=location, monitored=monitored)
+    runs = read_runs(tables, "runs")
     sizes = tables["metrics"].where(matches(slice_key=WHOLE_TABLE, metric="rows"))
     if runs:
         # `runs` knows the dates, which spares a scan of every date's metrics.
         sizes = sizes.where(matches(eval_date=runs[0]["eval_date"]))
     index = Fetched(sizes, ["-eval_date", "model"])
     if not index.rows:
-        return Summary(name=name, location=location)
+        return Summary(name=name, location=location, monitored=monitored)
     day = index.rows[0]["eval_date"]
     dates = [run["eval_date"] for run in runs] or [each for (each,) in index.tally("eval_date")]
     newest = [row for row in index.rows if row["eval_date"] == day]
 
     run = runs[0] if runs else {}
     config = json.loads(run.get("config") or "{}")
-    settings = vars(options) if options else config.get("evaluate", {})
+    settings = given or config.get("evaluate", {})
     present = dict.fromkeys(row["model"] for row in newest)
     ranked = [*models, *(settings.get("score") or ()), *present]
     shown = [model for model in dict.fromkeys(ranked) if model in present][:MOST_MODELS]
@@ -72,7 +81,10 @@ def summarise(
     # Labels that are made from events have no spelling of the user's, and are named by the events' column.
     event_column = config.get("labels", {}).get("event_date")
 
-    configured = settings.get("thresholds") or ()
+    used, asked = references.get(day) or from_json(run.get("reference")), settings.get("thresholds") or ()
+    is_learned = any(isinstance(own, str) for own in asked)
+    own_thresholds = {model: operating_thresholds(asked, used.get(model)) for model in shown}
+    configured = own_thresholds[shown[0]]
     headline = tables["metrics"].where(
         matches(slice_key=WHOLE_TABLE, eval_date=day, model=shown, class_label=positive)
     )
@@ -80,13 +92,17 @@ def summarise(
     figures = {model: [row for row in found if row["model"] == model] for model in shown}
     points = _operating_points(figures[shown[0]], configured) if positive else []
     threshold = points[0]["threshold"] if points else None
-    cards = {model: _scorecard(rows, threshold) for model, rows in figures.items()}
+    cards = {
+        model: _scorecard(rows, next(iter(own_thresholds[model]), None) if is_learned else threshold)
+        for model, rows in figures.items()
+    }
     comparisons = _read_comparisons(tables, day) if len(shown) > 1 else None
     lead = matches(eval_date=day, model=shown[0])
     metrics = tables["metrics"].where(lead)
     classes = None if positive else read_classes(metrics, tables["confusion_matrix"].where(lead))
     may_be_sliced = not settings or settings.get("slices")
     return Summary(
+        monitored=monitored,
         name=name,
         location=location,
         eval_date=day,
@@ -100,13 +116,14 @@ def summarise(
         is_weighted=bool(settings.get("weight")),
         confidence=settings.get("confidence"),
         threshold=threshold,
+        reference=used.get(shown[0]) if is_learned else None,
         metrics=cards,
         other_thresholds=points[1:][:_MOST_OTHER_THRESHOLDS],
         comparisons=comparisons.rows if comparisons else [],
         comparison_count=comparisons.total() if comparisons else 0,
         classes=classes,
         slices=read_slices(metrics, cards[shown[0]], positive, threshold) if may_be_sliced else Slices(),
-        checks=read_checks(tables["checks"], runs) if runs else Checks(),
+        checks=read_checks(tables, "runs", day, runs),
         row_counts={count: run[count] for count in (*ROW_COUNTS, "rows_undated") if count in run},
     )
 

@@ -3,7 +3,7 @@
 import io
 import logging
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
@@ -14,6 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from spark_eval.report import wording
+from spark_eval.report.early_findings import drift_rows, early_findings, estimate_rows, monitored_scope
 from spark_eval.report.facts import Classes, Facts
 from spark_eval.report.findings import findings, verdict
 
@@ -79,16 +80,18 @@ def _render(summary: Facts, console: Console) -> str:
 
 def _screen(facts: Facts) -> Group:
     name = wording.shown(facts.name or "Evaluation")
-    heading = Text.assemble((name, "bold"), "  ", ", ".join(wording.scope(facts)))
-    matrix = _class_matrix(facts.classes) if facts.classes else _binary_matrix(facts)
-    figures = [table for table in (matrix, _headlines(facts)) if table.row_count]
-    blocks: list[RenderableType] = [heading]
-    if figures:
-        blocks.append(Columns(figures, padding=(1, 4)))
-    sentences = Table.grid(padding=(0, 1))
-    for sentence in findings(facts):
-        sentences.add_row("-", sentence)
-    blocks.append(sentences)
+    blocks: list[RenderableType] = []
+    if early := facts.monitored:
+        tables = _table("Drift", "Now", "Reference"), _table("Estimate", "Expected")
+        for row in drift_rows(early):
+            tables[0].add_row(*row)
+        for estimate in estimate_rows(early):
+            tables[1].add_row(*estimate)
+        blocks += _part(name, monitored_scope(early), tables, early_findings(early))
+    if facts.model is not None or not early:
+        matrix = _class_matrix(facts.classes) if facts.classes else _binary_matrix(facts)
+        scope = wording.scope(facts) + ["with its labels"] * bool(early)
+        blocks += _part(name, scope, (matrix, _headlines(facts)), findings(facts))
     if (slices := _slices(facts)).row_count:
         blocks.append(slices)
     closing = list(_checks(facts))
@@ -99,6 +102,14 @@ def _screen(facts: Facts) -> Group:
     if closing:
         blocks.append(Group(*closing))
     return Group(*[part for block in blocks for part in ("", block)][1:])
+
+
+def _part(name: str, scope: list[str], tables: Iterable[Table], found: Iterable[str]) -> list[RenderableType]:
+    heading, sentences = Text.assemble((name, "bold"), "  ", ", ".join(scope)), Table.grid(padding=(0, 1))
+    for sentence in found:
+        sentences.add_row("-", sentence)
+    figures = [table for table in tables if table.row_count]
+    return [heading, Columns(figures, padding=(1, 4)), sentences] if figures else [heading, sentences]
 
 
 def _table(first: str, *others: str) -> Table:
@@ -158,14 +169,16 @@ def _slices(facts: Facts) -> Table:
 
 
 def _checks(facts: Facts) -> Iterator[RenderableType]:
-    checks = facts.checks
+    checks = facts.all_checks
     if not checks.total:
         return
     status, headline = verdict(facts)
     yield Text(headline, f"bold {_COLOURS.get(status, '')}")
     troubled = [row for row in checks.rows if row["status"] in ("failed", "warned")][:_MOST_CHECKS]
     for row in troubled:
-        when = f" on {row['eval_date']}" * (row["eval_date"] != facts.eval_date)
+        when = f" on {row['eval_date']}" * bool(
+            row["eval_date"] and (facts.monitored or row["eval_date"] != facts.eval_date)
+        )
         subject = f"{wording.check_subject(row, facts)} for {wording.slice_name(row)}"
         result = f"{wording.check_value(row)}; it should be {wording.check_rule(row)}"
         line = Text.assemble((f"{row['status']}{when}", _COLOURS[row["status"]]), f": {subject} is {result}")

@@ -5,6 +5,7 @@ import math
 import re
 from contextlib import suppress
 
+from spark_eval.metrics.catalog import OPTIMA
 from spark_eval.report.facts import Facts
 from spark_eval.report.fetch import Record
 from spark_eval.tables import CROSS_SEPARATOR, WHOLE_TABLE
@@ -15,7 +16,7 @@ _LONGEST_TEXT = 60
 _MOST_PLACES = 12  # beyond them a rate holds only rounding
 # Control characters, line separators and direction overrides would rewrite what stands around them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_ACRONYMS = {"roc", "auc", "f1", "f2", "ks", "mcc", "npv", "ece", "empc", "tp", "fp", "tn", "fn"}
+_ACRONYMS = {"roc", "auc", "f1", "f2", "ks", "mcc", "npv", "ece", "empc", "psi", "tp", "fp", "tn", "fn"}
 # Any other word may turn the meaning round, as in `wont_churn` or `churn_prevented`.
 _HARMLESS = "is|has|did|will|y|label|target|actual|true|flag|status|value|customer|user"
 _HARMLESS += "|on|at|date|in|within|next|d|days?|m|months?"
@@ -23,7 +24,7 @@ _CHURN = re.compile(f"({_HARMLESS})*churn(s|ed|ers?|ing)?({_HARMLESS})*")
 _AVERAGE = re.compile("^(macro|weighted|micro)_")
 _SHARES = {"accuracy", "balanced_accuracy", "precision", "recall", "specificity", "npv", "miss_rate"}
 _SHARES |= {"fall_out", "prevalence", "label_coverage", "empc_fraction"}
-_SHARES |= {"precision_at_recall", "recall_at_precision"}
+_SHARES |= {"precision_at_recall", "recall_at_precision", "flag_rate"}
 _AMOUNTS = {"tp", "fp", "tn", "fn", "rows", "support"}
 
 
@@ -110,7 +111,7 @@ def p_value(value: float | None) -> str:
 
 def title(metric: str) -> str:
     words = " ".join(word.upper() if word in _ACRONYMS else word for word in metric.split("_"))
-    return words[:1].upper() + words[1:]
+    return words[:1].upper() + words[1:] + " in hindsight" * (metric in OPTIMA)
 
 
 def title_at(metric: str, threshold: float | None) -> str:
@@ -138,11 +139,13 @@ def slice_name(row: Record) -> str:
 def check_subject(row: Record, facts: Facts) -> str:
     """What a row of `checks` tested, beyond its slice."""
     parts = [title("_".join(filter(None, [row["average"], row["metric"]])))]
-    if row["class_label"] not in (None, facts.positive_label):
+    parts = ["Estimated", parts[0]] if row["table"] == "estimates" else parts
+    is_binary = facts.monitored and facts.monitored.class_label is None
+    if row["class_label"] not in (None, facts.positive_label) and not is_binary:
         parts.append(f"of class {shown(row['class_label'])}")
     if row["threshold"] is not None:
         parts.append(f"at {cutoff(row['threshold'])}")
-    if row["model"] not in (None, facts.model):
+    if row["model"] not in (None, facts.model or (facts.monitored and facts.monitored.model)):
         parts.append(f"of {shown(row['model'])}")
     return " ".join(parts)
 

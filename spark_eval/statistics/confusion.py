@@ -38,6 +38,12 @@ class Matrices:
             )
         return Split(Sums(**flagged), Sums(**passed))
 
+    def predicted(self, actual: int) -> Array:
+        """By group and class, the weight of this class's rows that were taken for it."""
+        own = self._actual == actual
+        at = self._group[own] * self.shape[1] + self._predicted[own]
+        return np.bincount(at, self.weight[own], self.shape[0] * self.shape[1]).reshape(self.shape)
+
     @lazy
     def _has_tn(self) -> Array:
         return self._by_outcome(np.ones(len(self.entry))).tn > 0

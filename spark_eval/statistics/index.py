@@ -36,6 +36,9 @@ class Index:
     is_probability: Array
     sums_to_one: Array
     thresholds: Array  # the operating ones, rising along a last axis that NaN fills up
+    is_expected: bool = False  # whether each row is partly a positive, by its chance
+    # If the positives are a reference's rows and the negatives today's: by slice, the rows per date of each.
+    rows_by_side: Array | None = None
 
     @property
     def slices(self) -> int:

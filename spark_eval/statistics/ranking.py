@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from spark_eval.arrays import Array, Columns, ratio, stack, take
+from spark_eval.arrays import Columns, ratio, stack, take
 from spark_eval.statistics.states import Maximum, Moments, Total
 from spark_eval.statistics.statistic import Block, Statistic, of_pairs, of_steps
 from spark_eval.statistics.steps import Pairs, Steps
@@ -72,21 +72,27 @@ def placement_gaps(pairs: Pairs) -> Moments:
 
 
 class _ConvexHull(Statistic[Steps, Columns]):
-    """Of the ROC curve, as `tp` and `fp`. Merged, each starts at the origin, and curves count from 0."""
+    """Of the ROC curve: `tp`, `fp`, the `score` that reaches them, and the `next` lower one.
+
+    Merged, each starts at the origin, and curves count from 0.
+    """
 
     source = Steps
 
     def reduce(self, source: Steps) -> Columns:
         at = source.corners
-        return _upper_hull({"curve": at.segments.repeat(at.curves), "tp": at.counts.tp, "fp": at.counts.fp})
+        lower = 0.0 - source.keys.take(at.at + 1, mode="clip")
+        lower[at.segments.ends - 1] = np.nan  # it is in another range
+        points = {"curve": at.segments.repeat(at.curves), "tp": at.counts.tp, "fp": at.counts.fp}
+        return _upper_hull(points | {"score": at.scores, "next": lower})
 
     def merge(self, parts: Iterable[Columns], block: Block) -> Columns:
-        origins: Array = np.zeros(block.curves)
-        points = stack(
-            [{"curve": np.arange(block.curves) + block.first_curve, "tp": origins, "fp": origins}, *parts]
-        )
-        points = points | {"curve": points["curve"] - block.first_curve}
-        return _upper_hull(take(points, np.argsort(points["curve"], kind="stable")))
+        origins: Columns = dict.fromkeys(("tp", "fp"), np.zeros(block.curves))
+        origins |= dict.fromkeys(("score", "next"), np.full(block.curves, np.nan))
+        points = stack([origins | {"curve": np.arange(block.curves) + block.first_curve}, *parts])
+        points = take(points, np.argsort(points["curve"], kind="stable"))
+        lower = np.where(np.isnan(points["next"]), np.roll(points["score"], -1), points["next"])
+        return _upper_hull(points | {"curve": points["curve"] - block.first_curve, "next": lower})
 
 
 convex_hull = _ConvexHull()

@@ -40,7 +40,7 @@ class Steps:
         self.sums = sums  # of the rows at each step
         self.above = above  # by curve: the rows in ranges of higher scores
         self.below = below
-        running = segments.running_sum if self.options.weight else segments.running_count
+        running = segments.running_sum if self.options.weight or index.is_expected else segments.running_count
         self.tp, self.fp = running(sums.pos, above.pos), running(sums.neg, above.neg)
         self.positives = self.tp[segments.ends - 1] + below.pos
         self.negatives = self.fp[segments.ends - 1] + below.neg

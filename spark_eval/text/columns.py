@@ -54,6 +54,10 @@ def find_column(frame: DataFrame, name: str, role: str) -> Found:
     return Found(F.col(".".join(map(quoted, names))), best[-1], names)
 
 
+def has_column(frame: DataFrame, name: str) -> bool:
+    return any(folded(_dotted(path)) == folded(name) for path in _paths(frame.schema))
+
+
 def wrong_type(name: str, role: str, kind: T.DataType, wanted: str) -> SparkEvalError:
     return SparkEvalError(
         f"The {role} column {name!r} has type {kind.simpleString()[:80]}. It must be {wanted}: "

@@ -55,7 +55,7 @@ class LabelKeys:
 
     def __init__(self, classes: Iterable[str] = (), also_declared: Iterable[str] = ()) -> None:
         tidy = {tidy_label(label) for label in classes}
-        self._not_known = NOT_KNOWN - ({label.casefold() for label in (*tidy, *also_declared)} - {""})
+        self.not_known = NOT_KNOWN - ({label.casefold() for label in (*tidy, *also_declared)} - {""})
         self._declared = Counter(map(self._loose, tidy))
         self._distinct = {label for label in tidy if self._declared[self._loose(label)] > 1}
 
@@ -63,7 +63,7 @@ class LabelKeys:
         if spelling is None:
             return None
         tidy = tidy_label(spelling)
-        if tidy.casefold() in self._not_known:
+        if tidy.casefold() in self.not_known:
             return None
         if tidy in self._distinct:
             return f"={tidy}"

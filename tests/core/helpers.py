@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from spark_eval import SparkEvalError, evaluate
+from spark_eval.measuring import observe
+from spark_eval.predictions.canonical import scoring_day
+from spark_eval.predictions.scored import Scored
 
 
 def frame(spark, partitions=1, **columns):
@@ -15,6 +18,11 @@ def frame(spark, partitions=1, **columns):
 
 def run(spark, y, s, **options):
     return evaluate(frame(spark, y=y, s=[float(score) for score in s]), label="y", score="s", **options)
+
+
+def evaluate_dates(df, options, **how):
+    """As the job does."""
+    return observe(Scored(df, options, scoring_day(df, options)), df, **how)
 
 
 def refusal(df, **options):

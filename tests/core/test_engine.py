@@ -11,11 +11,10 @@ from sklearn import metrics as sk
 import spark_eval.counting.engine as engine
 from spark_eval import SparkEvalError, evaluate
 from spark_eval.counting.messages import Kind, collect, deliver
-from spark_eval.evaluation import evaluate_dates
 from spark_eval.options import Options
 from spark_eval.settings import load
 from spark_eval.tables import RESULT_TABLES
-from tests.core.helpers import close, figure, frame, metric_row, rows_of, run
+from tests.core.helpers import close, evaluate_dates, figure, frame, metric_row, rows_of, run
 
 
 def scored(spark, rows=4000, partitions=3, rate=0.2):
@@ -99,12 +98,13 @@ def test_a_further_slice_key_ships_a_byte_a_row_and_no_score(spark, sizes, monke
     assert shipped / 40_000 == pytest.approx(8 + 3, abs=0.5)
 
 
-def test_thresholds_may_differ_by_date_and_model(spark):
+def test_thresholds_may_differ_by_date_and_model(spark, monkeypatch):
     days = [date(2027, 3, 1), date(2027, 3, 2)]
     df = scored(spark, 600).selectExpr("y", "s", "s * s t", "date_add(date'2027-03-01', int(id % 2)) d")
     own = {(days[0], "s"): [0.333, 0.7], (days[1], "s"): [], (days[1], "t"): [0.125]}
     options = load(Options, {"label": "y", "score": ["s", "t"], "date": "d"})
-    result, table = evaluate_dates(df, options, thresholds=own), df.toPandas()
+    monkeypatch.setattr("spark_eval.measuring.thresholds_of", lambda *_: own)
+    result, table = evaluate_dates(df, options), df.toPandas()
     expected = {
         (day, model, threshold): (table.y & (table.d == day) & (table[model] >= threshold)).sum()
         for (day, model), thresholds in (own | {(days[0], "t"): [0.5]}).items()

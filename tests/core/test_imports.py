@@ -13,7 +13,7 @@ SHELL = {"job", "__main__"}
 FORBIDDEN = {
     **dict.fromkeys(SHELL, frozenset()),
     "lake": SHELL
-    | {"predictions", "counting", "statistics", "metrics", "monitoring", "report", "evaluation"},
+    | {"predictions", "counting", "statistics", "metrics", "monitoring", "report", "evaluation", "measuring"},
     "counting": SHELL | {"lake", "metrics", "monitoring"},
     "metrics": SHELL | {"lake", "predictions", "counting"},
     "statistics": SHELL | {"lake", "predictions", "counting", "metrics"},
@@ -35,7 +35,7 @@ def imported_parts(file):
 
 
 def test_imports_point_one_way():
-    assert {"lake", "evaluation"} <= set().union(*map(imported_parts, (PACKAGE / "job").rglob("*.py")))
+    assert {"lake", "measuring"} <= set().union(*map(imported_parts, (PACKAGE / "job").rglob("*.py")))
     wrong = {}
     for file in PACKAGE.rglob("*.py"):
         name = file.relative_to(PACKAGE)

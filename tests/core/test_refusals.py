@@ -6,10 +6,9 @@ import pytest
 from pyspark.sql import functions as F
 
 from spark_eval import evaluate
-from spark_eval.evaluation import evaluate_dates
 from spark_eval.options import Options
 from spark_eval.settings import load
-from tests.core.helpers import figure, frame, refusal, rows_of
+from tests.core.helpers import evaluate_dates, figure, frame, refusal, rows_of
 
 NAN, INF = float("nan"), float("inf")
 FIRST, SECOND = date(2027, 3, 1), date(2027, 3, 2)

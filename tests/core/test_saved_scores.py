@@ -9,11 +9,10 @@ from pyspark.sql import functions as F
 from sklearn import metrics as sk
 
 from spark_eval import evaluate
-from spark_eval.evaluation import evaluate_dates
 from spark_eval.job.cli import run_command
 from spark_eval.options import Options
 from spark_eval.settings import load
-from tests.core.helpers import close, figure, frame, refusal, rows_of
+from tests.core.helpers import close, evaluate_dates, figure, frame, refusal, rows_of
 
 Y, P = [1, 0, 1, 0, 1], [0.875, 0.25, 0.375, 0.5, 0.75]
 AUC = sk.roc_auc_score(Y, P)

@@ -106,7 +106,7 @@ def test_secrets_reach_neither_runs_nor_errors(cli, tmp_path, monkeypatch):
     def crash(*_, **__):
         raise OSError("login with hunter2! failed\n\tat org.example.Driver.connect(Driver.java:1)")
 
-    monkeypatch.setattr("spark_eval.job.run.evaluate_joined", crash)
+    monkeypatch.setattr("spark_eval.job.tracks.observe", crash)
     brief, verbose = cli(*flags), cli(*flags, "--verbose")
     for crashed in (brief, verbose):
         assert crashed.status == 1

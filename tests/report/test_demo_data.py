@@ -1,17 +1,20 @@
-from functools import partial
+from datetime import timedelta
 
 import pytest
-from pyspark.sql import functions as F
 from sklearn.metrics import accuracy_score, recall_score, roc_auc_score
 
-from spark_eval.job.demo_data import NEW_CUSTOMERS, demo_frame
+from spark_eval.job.demo_data import DAYS, FIRST_DAY, HORIZON, NEW_CUSTOMERS, demo_tables
 
 
 @pytest.fixture(scope="module")
-def ends(spark):
-    """The first day and the last."""
-    rows = demo_frame(spark).where(F.dayofmonth("score_date").isin(1, 30)).toPandas()
-    return [day for _, day in rows.groupby("score_date")]
+def tables():
+    return [table.to_pandas() for table in demo_tables()]
+
+
+@pytest.fixture(scope="module")
+def ends(tables):
+    """The first day, and the last that has labels."""
+    return [tables[0][tables[0].score_date == FIRST_DAY + timedelta(day)] for day in (0, DAYS - 1)]
 
 
 def test_high_accuracy_hides_nine_missed_churners_in_ten(ends):
@@ -29,8 +32,13 @@ def test_the_champion_declines_and_is_weak_on_new_customers(ends):
     assert roc_auc_score(new.churned, new.p_churn) < champion - 0.1
 
 
-def test_the_rows_do_not_depend_on_the_partitioning(spark, ends, monkeypatch):
-    monkeypatch.setattr(spark, "range", partial(spark.range, numPartitions=7))
-    last_day = demo_frame(spark).where(F.dayofmonth("score_date") == 30)
-    assert last_day.select(F.spark_partition_id()).first()[0] == 6
-    assert last_day.toPandas().equals(ends[1].reset_index(drop=True))
+def test_customers_are_scored_until_they_leave_and_the_column_of_labels_agrees_with_the_events(tables):
+    scores, events = tables
+    rows = scores.merge(events, "left", "customer_id")
+    left = rows.dropna(subset="churned_on")
+    days_left = (left.churned_on - left.score_date).map(lambda span: span.days)
+    assert set(days_left.groupby(left.customer_id).min()) == {1}
+    assert len(set(scores.customer_id[:10_000]) & set(scores.customer_id[10_000:20_000])) > 9_900
+    known = rows.dropna(subset="churned")
+    assert known.score_date.nunique() == DAYS
+    assert known.churned.eq(days_left.le(HORIZON).reindex(known.index, fill_value=False)).all()

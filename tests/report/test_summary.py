@@ -89,7 +89,7 @@ def test_scores_that_are_no_probabilities_get_no_matrix_and_strict_json(spark):
     summary = summary_of(spark, "margins")
     assert summary.counts == {}
     assert "F1 is highest, 1.000, at 60." in findings(summary)[0]
-    assert findings(summary)[1] == "On these rows no threshold beats flagging nobody, which earns 0."
+    assert findings(summary)[1] == "In hindsight, no threshold beats flagging nobody, which earns 0."
     card = json.loads(json.dumps(summary.to_dict(), allow_nan=False))["metrics"]["s"]
     assert card["roc_auc"]["value"] == 1
     assert card["best_profit"]["threshold"] == "Infinity"

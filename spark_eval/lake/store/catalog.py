@@ -15,13 +15,13 @@ from spark_eval.lake.store.format import (
     Scope,
     Tables,
     concurrently,
-    lacks_columns,
+    lacking,
     no_rows,
     not_ours,
     require_our_columns,
 )
 from spark_eval.lake.store.parquet import replacing_partitions
-from spark_eval.tables import ADDED_TO_RUNS, PARTITION_COLUMNS, STORED_TABLES, ddl
+from spark_eval.tables import ADDED_COLUMNS, PARTITION_COLUMNS, STORED_SCHEMAS, ddl
 from spark_eval.text.columns import quoted
 
 _NAME_PART = r"`(?:[^`]|``)+`|[^.`]+"
@@ -43,7 +43,7 @@ class CatalogTables(Tables):
 
     def verify(self) -> None:
         self._verify_catalog()
-        concurrently(self._verify_table, STORED_TABLES)
+        concurrently(self._verify_table, self.names)
 
     def _verify_catalog(self) -> None:
         """A catalog of the wrong kind would accept the tables' definitions, and then fail to fill them."""
@@ -82,36 +82,37 @@ class CatalogTables(Tables):
             raise not_ours(place, "it is not partitioned by evaluation and eval_date")
 
     def read(self, table: str, name: str | None) -> DataFrame | None:
-        if not self._exists(table):
+        if not self.has(table):
             return None
         self._spark.catalog.refreshTable(self._name(table))
         return self._spark.table(self._name(table))
 
     def create_runs(self) -> None:
-        if not self._exists("runs"):
+        if not self.has("runs"):
             if not self._spark.catalog.databaseExists(self._database):
                 self._create_database()
             self._create("runs")
 
     def runs_location(self) -> str | None:
-        if self._runs_location is None and self._exists("runs"):
+        if self._runs_location is None and self.has("runs"):
             self._runs_location = next(
                 (row[1] for row in self._describe("runs") if row[0] == "Location"), None
             )
         return self._runs_location
 
     def is_outdated(self) -> bool:
-        return bool(self._missing()) or lacks_columns(self.read("runs", None))
+        return bool(self._missing() or lacking(self.read("runs", None), "runs"))
 
     def upgrade(self) -> None:
         concurrently(self._create, self._missing())
-        if lacks_columns(self.read("runs", None)):
-            self._spark.sql(f"ALTER TABLE {self._name('runs')} ADD COLUMNS ({ddl(ADDED_TO_RUNS)})")
+        for table in ADDED_COLUMNS:
+            if columns := lacking(self.read(table, None), table):
+                self._spark.sql(f"ALTER TABLE {self._name(table)} ADD COLUMNS ({ddl(columns)})")
 
-    def withdraw_runs(self, scope: Scope) -> None:
+    def withdraw(self, ledger: str, scope: Scope) -> None:
         # An upgrade withdraws dates while `runs` still lacks some columns.
-        columns = self._spark.table(self._name("runs")).columns
-        self.replace("runs", scope, no_rows(self._spark, "runs").select(columns), [])
+        columns = self._spark.table(self._name(ledger)).columns
+        self.replace(ledger, scope, no_rows(self._spark, ledger).select(columns), [])
 
     def replace(self, table: str, scope: Scope, rows: DataFrame, filled: Sequence[date]) -> None:
         name = self._name(table)
@@ -138,11 +139,11 @@ class CatalogTables(Tables):
     def _create(self, table: str, location_clause: str = "") -> None:
         try:
             self._spark.sql(
-                f"CREATE TABLE IF NOT EXISTS {self._name(table)} ({ddl(STORED_TABLES[table])}) "
+                f"CREATE TABLE IF NOT EXISTS {self._name(table)} ({ddl(STORED_SCHEMAS[table])}) "
                 f"USING {self._format} PARTITIONED BY ({', '.join(PARTITION_COLUMNS)}) {location_clause}"
             )
         except Exception as error:
-            if self._exists(table):
+            if self.has(table):
                 self._verify_table(table)
             elif self._format == "delta" and not location_clause and is_begun_by_another(error):
                 # Delta starts its log, then tells the catalog. Another run is in between, or died there.
@@ -157,9 +158,9 @@ class CatalogTables(Tables):
         return self._spark.sql(f"DESCRIBE TABLE EXTENDED {self._name(table)}").collect()
 
     def _missing(self) -> list[str]:
-        return [table for table in STORED_TABLES if not self._exists(table)]
+        return [table for table in self.names if not self.has(table)]
 
-    def _exists(self, table: str) -> bool:
+    def has(self, table: str) -> bool:
         return self._spark.catalog.tableExists(self._name(table))
 
     def _name(self, table: str) -> str:

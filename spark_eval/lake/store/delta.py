@@ -7,15 +7,15 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, DataFrameWriter
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.lake.store.folder import ANY_TABLE, FolderTables
+from spark_eval.lake.store.folder import FolderTables, any_of
 from spark_eval.lake.store.format import (
     Scope,
     concurrently,
-    lacks_columns,
+    lacking,
     no_rows,
     require_our_columns,
 )
-from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES
+from spark_eval.tables import ADDED_COLUMNS, LEDGERS, PARTITION_COLUMNS
 
 _COMMITS = "_delta_log/*.json"
 _BEGUN = (
@@ -28,16 +28,16 @@ _NO_LOG = "it holds files of no Delta output, such as {}"
 
 class DeltaFolders(FolderTables):
     def verify(self) -> None:
-        # `runs` is created before any file is written. Beside it, files with no log are a killed run's.
-        if not self._has_log("runs"):
+        # A ledger is created before any file is written. Beside it, files with no log are a killed run's.
+        if not self._has_log(any_of(LEDGERS)):
             try:
-                self._folder.refuse_any(f"{ANY_TABLE}/[!_.]*", _NO_LOG)
+                self._folder.refuse_any(f"{any_of(self.names)}/[!_.]*", _NO_LOG)
             except SparkEvalError:
                 # Another run may have begun since.
-                if not self._has_log("runs"):
+                if not self._has_log(any_of(LEDGERS)):
                     raise
-            self._folder.require_room()
-        concurrently(self._verify_table, STORED_TABLES)
+            self._folder.require_room(self.names)
+        concurrently(self._verify_table, self.names)
 
     def _verify_table(self, table: str) -> None:
         frame = self.read(table, None)
@@ -62,13 +62,14 @@ class DeltaFolders(FolderTables):
         return bool(self._folder.files(f"{table}/{_COMMITS}"))
 
     def is_outdated(self) -> bool:
-        return lacks_columns(self.read("runs", None))
+        return bool(lacking(self.read("runs", None), "runs"))
 
     def upgrade(self) -> None:
-        self._save(no_rows(self._spark, "runs").write, "runs", "append")
+        for table in ADDED_COLUMNS:
+            self._save(no_rows(self._spark, table).write, table, "append")
 
-    def withdraw_runs(self, scope: Scope) -> None:
-        self.replace("runs", scope, no_rows(self._spark, "runs"), [])
+    def withdraw(self, ledger: str, scope: Scope) -> None:
+        self.replace(ledger, scope, no_rows(self._spark, ledger), [])
 
     def replace(self, table: str, scope: Scope, rows: DataFrame, filled: Sequence[date]) -> None:
         writer = rows.write.options(replaceWhere=scope.condition, partitionOverwriteMode="static")

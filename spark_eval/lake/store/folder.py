@@ -1,5 +1,6 @@
 """The output folder, on any Hadoop file system. Only Spark's side can reach it."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -10,11 +11,13 @@ from spark_eval.errors import SparkEvalError
 from spark_eval.frames import is_connect
 from spark_eval.lake.file_system import FileSystem, listing, literal
 from spark_eval.lake.store.format import Tables, not_ours
-from spark_eval.tables import STORED_TABLES
 
-ANY_TABLE = "{" + ",".join(STORED_TABLES) + "}"
 # Completion is recorded in `runs`, so a marker file in each folder would only cost time.
 NO_SUCCESS_FILE = {"mapreduce.fileoutputcommitter.marksuccessfuljobs": "false"}
+
+
+def any_of(names: Collection[str]) -> str:
+    return "{" + ",".join(names) + "}"
 
 
 def _other_than(prefix: str) -> str:
@@ -22,7 +25,7 @@ def _other_than(prefix: str) -> str:
     choices = [f"[!{prefix[0]}_.]*"]
     for length in range(1, len(prefix)):
         choices += [prefix[:length], f"{prefix[:length]}[!{prefix[length]}]*"]
-    return "{" + ",".join(choices) + "}"
+    return any_of(choices)
 
 
 class Folder:
@@ -104,9 +107,9 @@ class Folder:
         for level in (_other_than("evaluation="), f"evaluation=*/{_other_than('eval_date=')}"):
             self.refuse_any(f"{tables}/{level}", "spark_eval did not write {}")
 
-    def require_room(self) -> None:
+    def require_room(self, tables: Collection[str]) -> None:
         """Before the first run: no file may stand where a folder goes, and the root must not be a table."""
-        files = [file for file in self.files(ANY_TABLE) if file.rpartition("/")[2] in STORED_TABLES]
+        files = [file for file in self.files(any_of(tables)) if file.rpartition("/")[2] in tables]
         if self.has_hadoop:
             system, path = self._files.hadoop(self._root)
             files += [self._root] * system.isFile(path)
@@ -136,6 +139,9 @@ class FolderTables(Tables):
     def __init__(self, spark: SparkSession, root: str) -> None:
         self._spark = spark
         self._folder = Folder(spark, root)
+
+    def has(self, table: str) -> bool:
+        return not self._folder.is_known_absent(table) and self.read(table, None) is not None
 
     def create_runs(self) -> None:
         """Writing creates a table."""

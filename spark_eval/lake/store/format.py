@@ -8,10 +8,11 @@ from datetime import date
 from typing import Protocol, TypeVar
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from spark_eval.errors import SparkEvalError
 from spark_eval.frames import empty_frame
-from spark_eval.tables import ADDED_TO_RUNS, PARTITION_COLUMNS, STORED_TABLES
+from spark_eval.tables import ADDED_COLUMNS, PARTITION_COLUMNS, STORED_SCHEMAS, STORED_TABLES, Schema
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -41,6 +42,10 @@ class Scope:
 class Tables(Protocol):
     """One way of keeping the tables."""
 
+    names: Sequence[str] = tuple(STORED_TABLES)  # those that this output has, or is to have
+
+    def has(self, table: str) -> bool: ...
+
     def verify(self) -> None:
         """Refuse what is in the way and is not ours. Writes nothing."""
 
@@ -63,8 +68,8 @@ class Tables(Protocol):
     def upgrade(self) -> None:
         """Add the tables and columns that writing does not create. No stored row is rewritten."""
 
-    def withdraw_runs(self, scope: Scope) -> None:
-        """Remove the scope's rows from `runs`."""
+    def withdraw(self, ledger: str, scope: Scope) -> None:
+        """Remove the scope's rows from a ledger."""
 
     def replace(self, table: str, scope: Scope, rows: DataFrame, filled: Sequence[date]) -> None:
         """Leave exactly `rows` in the scope. `filled` are the dates that have any."""
@@ -78,8 +83,7 @@ def not_ours(place: str, reason: str) -> SparkEvalError:
 
 
 def require_our_columns(frame: DataFrame, table: str, place: str) -> None:
-    differing = set(frame.dtypes) ^ set(STORED_TABLES[table].items())
-    if differing and differing != set(ADDED_TO_RUNS.items() if table == "runs" else ()):
+    if differing := set(frame.dtypes) ^ (STORED_SCHEMAS[table].items() - lacking(frame, table).items()):
         raise not_ours(
             place,
             f"it is not a `{table}` table of this version of spark_eval "
@@ -87,12 +91,20 @@ def require_our_columns(frame: DataFrame, table: str, place: str) -> None:
         )
 
 
-def lacks_columns(runs: DataFrame | None) -> bool:
-    return runs is not None and not ADDED_TO_RUNS.keys() <= set(runs.columns)
+def lacking(frame: DataFrame | None, table: str) -> Schema:
+    """The columns that an upgrade has yet to add."""
+    added = ADDED_COLUMNS.get(table, {}) if frame is not None else {}
+    columns = frame.columns if added and frame is not None else ()
+    return {name: kind for name, kind in added.items() if name not in columns}
+
+
+def with_all_columns(frame: DataFrame, table: str) -> DataFrame:
+    nulls = {name: F.lit(None).cast(kind) for name, kind in lacking(frame, table).items()}
+    return frame.withColumns(nulls) if nulls else frame
 
 
 def no_rows(spark: SparkSession, table: str) -> DataFrame:
-    return empty_frame(spark, STORED_TABLES[table])
+    return empty_frame(spark, STORED_SCHEMAS[table])
 
 
 def concurrently(work: Callable[[T], R], items: Iterable[T]) -> list[R]:

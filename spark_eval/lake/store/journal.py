@@ -9,12 +9,12 @@ from pyspark.sql import functions as F
 
 from spark_eval.lake.file_system import literal
 from spark_eval.lake.store.folder import Folder
-from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES, ddl
+from spark_eval.tables import LEDGERS, PARTITION_COLUMNS, STORED_SCHEMAS, ddl
 
 # In the order of writing.
-AMENDABLE = ("checks", "runs")
+AMENDABLE = ("checks", *LEDGERS)
 _SCHEMA = ", ".join(
-    ["amended array<string>", *(f"{table} struct<{ddl(STORED_TABLES[table])}>" for table in AMENDABLE)]
+    ["amended array<string>", *(f"{table} struct<{ddl(STORED_SCHEMAS[table])}>" for table in AMENDABLE)]
 )
 
 
@@ -22,11 +22,17 @@ _SCHEMA = ", ".join(
 class Amendments:
     entries: DataFrame
 
+    @property
+    def dates(self) -> DataFrame:
+        """Their keys, and the tables that are `amended`."""
+        runs = self.entries.select("amended", F.coalesce(*LEDGERS).alias("run")).where("run IS NOT NULL")
+        return runs.select("amended", *(f"run.{key}" for key in PARTITION_COLUMNS))
+
     def rows(self, table: str) -> DataFrame:
         return self.entries.where(f"{table} IS NOT NULL").select(f"{table}.*")
 
     def applied_to(self, table: str, stored: DataFrame) -> DataFrame:
-        replaced = self.entries.where(F.array_contains("amended", table)).select("runs.*")
+        replaced = self.dates.where(F.array_contains("amended", table))
         return stored.join(replaced, [*PARTITION_COLUMNS], "anti").unionByName(self.rows(table))
 
 

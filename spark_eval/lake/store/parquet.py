@@ -9,12 +9,12 @@ from pyspark.sql import DataFrame, SparkSession
 
 from spark_eval.borrowing import borrowed, own_setting
 from spark_eval.lake.file_system import literal
-from spark_eval.lake.store.folder import ANY_TABLE, NO_SUCCESS_FILE, FolderTables
+from spark_eval.lake.store.folder import NO_SUCCESS_FILE, FolderTables, any_of
 from spark_eval.lake.store.format import Scope, concurrently, no_rows, require_our_columns
-from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES, arrow_schema, ddl
+from spark_eval.tables import ADDED_COLUMNS, PARTITION_COLUMNS, STORED_SCHEMAS, arrow_schema, ddl
 
 # Spark takes a table's schema from a file of this name, and otherwise from whichever data file comes first.
-_SCHEMA_FILE = "runs/_common_metadata"
+_SCHEMA_FILE = "_common_metadata"
 _CLOUD_CLASSES = "org.apache.spark.internal.io.cloud."
 _RENAMING_COMMITTER = {
     "spark.sql.sources.commitProtocolClass": (
@@ -43,13 +43,14 @@ class ParquetFolders(FolderTables):
     def verify(self) -> None:
         if self._folder.is_known_absent():
             return
-        self._folder.refuse_any(f"{ANY_TABLE}/_delta_log", 'its tables need format = "delta", as {} shows')
-        self._folder.require_our_layout(ANY_TABLE)
-        has_schema_file = self._folder.has_hadoop and not self._folder.is_known_absent(_SCHEMA_FILE)
+        tables = any_of(self.names)
+        self._folder.refuse_any(f"{tables}/_delta_log", 'its tables need format = "delta", as {} shows')
+        self._folder.require_our_layout(tables)
+        has_schema_file = self._folder.has_hadoop and not self.is_outdated()
         if not has_schema_file and not self._folder.files("runs"):
-            self._folder.require_room()
+            self._folder.require_room(self.names)
             # With no `runs` to vouch for them, these are a killed first run's files or somebody else's.
-            files = set(self._folder.files(f"{ANY_TABLE}/evaluation=*")) - set(self._nested_files(ANY_TABLE))
+            files = set(self._folder.files(f"{tables}/evaluation=*")) - set(self._nested_files(tables))
             samples = {file.split("/")[-4]: file for file in sorted(files)}
             concurrently(lambda table: self._verify_file(table, samples[table]), samples)
 
@@ -62,7 +63,7 @@ class ParquetFolders(FolderTables):
 
     def read(self, table: str, name: str | None) -> DataFrame | None:
         # The schema stops Spark from taking a name such as NaN for a number.
-        reader = self._spark.read.format("parquet").schema(ddl(STORED_TABLES[table]))
+        reader = self._spark.read.format("parquet").schema(ddl(STORED_SCHEMAS[table]))
         # A file that vanishes belongs to a date which an overlapping run has withdrawn.
         reader = reader.options(basePath=self._folder.path(table), ignoreMissingFiles=True)
         folders = f"{table}/evaluation={literal(name) if name else '*'}"
@@ -74,33 +75,35 @@ class ParquetFolders(FolderTables):
         return self._folder.load(reader, f"{folders}/eval_date=*/*.parquet")
 
     def is_outdated(self) -> bool:
-        return self._folder.is_known_absent(_SCHEMA_FILE)
+        return self._folder.is_known_absent(f"runs/{_SCHEMA_FILE}")
 
     def nested_dates(self) -> set[tuple[str, date]]:
         keys = (
             [part.partition("=")[2] for part in file.split("/")[-4:-2]]
-            for file in self._nested_files(ANY_TABLE)
+            for file in self._nested_files(any_of(self.names))
         )
         return {(name, date.fromisoformat(day)) for name, day in keys}
 
     def upgrade(self) -> None:
         import pyarrow.parquet as pq
 
-        for folder in {"/".join(file.split("/")[-5:-1]) for file in self._nested_files(ANY_TABLE)}:
+        for folder in {"/".join(file.split("/")[-5:-1]) for file in self._nested_files(any_of(self.names))}:
             self._folder.clear(folder)
-        columns = {
-            name: kind for name, kind in STORED_TABLES["runs"].items() if name not in PARTITION_COLUMNS
-        }
-        content = BytesIO()
-        pq.write_metadata(arrow_schema(columns), content)
-        self._folder.create(_SCHEMA_FILE, content.getvalue())
+        for table in ADDED_COLUMNS:
+            own = {
+                name: kind for name, kind in STORED_SCHEMAS[table].items() if name not in PARTITION_COLUMNS
+            }
+            content = BytesIO()
+            pq.write_metadata(arrow_schema(own), content)
+            if self._folder.is_known_absent(f"{table}/{_SCHEMA_FILE}"):
+                self._folder.create(f"{table}/{_SCHEMA_FILE}", content.getvalue())
 
     def _nested_files(self, tables: str) -> list[str]:
         return self._folder.files(f"{tables}/evaluation=*/eval_date=*/eval_date=*/*.parquet")
 
-    def withdraw_runs(self, scope: Scope) -> None:
-        if self._stored("runs", scope.name, scope.dates):
-            self.replace("runs", scope, no_rows(self._spark, "runs"), [])
+    def withdraw(self, ledger: str, scope: Scope) -> None:
+        if self._stored(ledger, scope.name, scope.dates):
+            self.replace(ledger, scope, no_rows(self._spark, ledger), [])
 
     def replace(self, table: str, scope: Scope, rows: DataFrame, filled: Sequence[date]) -> None:
         # With no rows at all, one date gets a file that has only the schema, so the table stays readable.
@@ -129,7 +132,7 @@ class ParquetFolders(FolderTables):
         """Those of `dates` that have files."""
         if not dates:
             return []
-        files = self._folder.files(_partition(table, name, "{" + ",".join(map(str, dates)) + "}"))
+        files = self._folder.files(_partition(table, name, any_of([str(day) for day in dates])))
         folders = {file.split("/")[-2] for file in files}
         return [day for day in dates if f"eval_date={day}" in folders]
 

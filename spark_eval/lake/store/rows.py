@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from spark_eval.errors import listed
 from spark_eval.frames import Rows, local_frame
 from spark_eval.lake.store.format import Scope
-from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES
+from spark_eval.tables import PARTITION_COLUMNS, STORED_SCHEMAS
 
 _ROWS_PER_TASK = 1_000_000
 # Rows from the driver travel with their task, and a cluster refuses a task of over 128 MB.
@@ -19,7 +19,7 @@ _BYTES_SENT_WITH_A_TASK = 64 << 20
 
 def prepare(spark: SparkSession, table: str, scope: Scope, rows: Rows) -> tuple[DataFrame, list[date]]:
     """The table's rows, laid out to make few files, and the dates that have rows."""
-    schema = STORED_TABLES[table]
+    schema = STORED_SCHEMAS[table]
     if isinstance(rows, pa.Table):
         frame = local_frame(spark, rows.select(list(schema)), schema)
         if rows.nbytes > _BYTES_SENT_WITH_A_TASK:

@@ -15,12 +15,12 @@ from pyspark.sql import functions as F
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.lake.locations import Output
 from spark_eval.lake.store.folder import Folder
-from spark_eval.lake.store.format import RUN_KEY, Scope, Tables, concurrently
+from spark_eval.lake.store.format import RUN_KEY, Scope, Tables, concurrently, with_all_columns
 from spark_eval.lake.store.journal import AMENDABLE, Journal
 from spark_eval.lake.store.lease import Lease
 from spark_eval.lake.store.lock import locked
 from spark_eval.lake.store.rows import prepare
-from spark_eval.tables import PARTITION_COLUMNS, STORED_TABLES
+from spark_eval.tables import LEDGERS, PARTITION_COLUMNS, is_check_of
 
 log = logging.getLogger("spark_eval")
 
@@ -65,18 +65,24 @@ class Writer:
             if lease and lease.is_lost:
                 # A Spark job that was under way may have landed on top of the successor's rows.
                 with self.holding(name), self._committing(name):
-                    self._withdraw(self._mixed_dates(name))
+                    self._withdraw_mixed(name)
 
-    def replace(self, scope: Scope, prepared: Prepared) -> None:
-        others = [table for table in prepared if table != "runs"]
-        with self.holding(scope.name), self._committing(scope.name) as confirm:
-            self._tables.withdraw_runs(scope)
-            confirm()
-            concurrently(lambda table: self._tables.replace(table, scope, *prepared[table]), others)
-            confirm()
-            self._tables.replace("runs", scope, *prepared["runs"])
+    def replace(self, ledger: str, scope: Scope, prepared: Prepared, *, shares_checks: bool) -> None:
+        """If `checks` has rows of the other ledger too, they must never be missing: it is amended."""
+        last = {table: prepared[table] for table in ["checks"] * shares_checks + [ledger]}
+        others = [table for table in prepared if table not in last]
+        with self.holding(scope.name):
+            with self._committing(scope.name) as confirm:
+                self._tables.withdraw(ledger, scope)
+                confirm()
+                concurrently(lambda table: self._tables.replace(table, scope, *prepared[table]), others)
+                if not shares_checks:
+                    confirm()
+                    self._tables.replace(ledger, scope, *prepared[ledger])
+            if shares_checks:
+                self.amend(scope, last)
         if not self._can_lock:
-            self._withdraw(self._mixed_dates(scope.name))
+            self._withdraw_mixed(scope.name)
 
     def amend(self, scope: Scope, prepared: Prepared) -> None:
         with self.holding(scope.name):
@@ -94,7 +100,7 @@ class Writer:
 
     def _finish_amending(self, name: str) -> None:
         if (journal := self.journal()) and (pending := journal.pending(name)):
-            runs = pending.entries.where("runs IS NOT NULL").select("runs.eval_date", "amended").collect()
+            runs = pending.dates.collect()
             scope = Scope(name, sorted(run.eval_date for run in runs))
             self._overwrite(
                 scope,
@@ -115,15 +121,25 @@ class Writer:
             with self._locked(_WHOLE_OUTPUT, self._place):
                 if self._tables.is_outdated():
                     # Format version 1 had no lock.
-                    self._withdraw(self._mixed_dates(None) | self._tables.nested_dates())
+                    self._withdraw("runs", self._mixed_dates("runs", None) | self._tables.nested_dates())
                     with self._explaining():
                         self._tables.upgrade()
 
-    def _mixed_dates(self, name: str | None) -> set[tuple[str, date]]:
+    def _withdraw_mixed(self, name: str) -> None:
+        for ledger in LEDGERS.keys() & self._tables.names:
+            self._withdraw(ledger, self._mixed_dates(ledger, name))
+
+    def _mixed_dates(self, ledger: str, name: str | None) -> set[tuple[str, date]]:
         """Those that count as complete, and hold rows of more than one run."""
-        if (runs := self._tables.read("runs", name)) is None or runs.isEmpty():
+        if (runs := self._tables.read(ledger, name)) is None or runs.isEmpty():
             return set()
-        frames = concurrently(lambda table: self._tables.read(table, name), STORED_TABLES)
+        *frames, checks = concurrently(
+            lambda table: self._tables.read(table, name), [*LEDGERS[ledger], "checks"]
+        )
+        frames += [
+            runs,
+            None if checks is None else with_all_columns(checks, "checks").where(is_check_of(ledger)),
+        ]
         keys = reduce(
             lambda a, b: a.union(b), (frame.select(RUN_KEY) for frame in frames if frame is not None)
         )
@@ -131,12 +147,12 @@ class Writer:
         mixed = mixed.where("is_mixed").join(runs, [*PARTITION_COLUMNS], "semi")
         return {(found, day) for found, day, _ in mixed.collect() if name in (None, found)}
 
-    def _withdraw(self, spoilt: set[tuple[str, date]]) -> None:
+    def _withdraw(self, ledger: str, spoilt: set[tuple[str, date]]) -> None:
         dates = defaultdict[str, list[date]](list)
         for name, day in sorted(spoilt):
             dates[name].append(day)
         for name, days in dates.items():
-            self._tables.withdraw_runs(Scope(name, days))
+            self._tables.withdraw(ledger, Scope(name, days))
             log.warning(
                 "Two runs wrote %r at once, so these dates are withdrawn: %s. Evaluate them again.",
                 name,

@@ -69,6 +69,14 @@ class EventTable(LabelSource):
         )
 
     @cached_property
+    def is_usable(self) -> bool:
+        """Monitoring goes on without events that evaluating would refuse."""
+        try:
+            return bool(self._days.counts)
+        except SparkEvalError:
+            return False
+
+    @cached_property
     def _gaps(self) -> list[Gap]:
         # No horizon that is closed ends later.
         return find_gaps(self._days.counts, date.today() + timedelta(1), self.labels.complete_through)
@@ -178,6 +186,15 @@ class EventTable(LabelSource):
         # A blank key could never have met its event, which is no proof that there was none.
         label = F.when(happened, positive).when(self._has_key, negative)
         return self._joined(selected, self._event_day, of_several, label)._replace(excluded=excluded)
+
+    def known_to_be_gone(self, selected: DataFrame, day: Column) -> Labelled | None:
+        """Excludes only by the events that had arrived by the morning after. None if there can be none."""
+        delay = self.labels.delay_days or 0
+        if (self.labels.keep_prior_events and delay) or not self.is_usable:
+            return None
+        self.inspect(selected, day)
+        joined = self.attach(selected, day)
+        return joined._replace(excluded=F.datediff(day, self._value) >= delay) if delay else joined
 
     def _shows_a_match(self, audits: Iterable[Audit], metrics: DataFrame) -> bool:
         if any(audit.rows_excluded for audit in audits):

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from spark_eval.tables import STORED_TABLES
+from spark_eval.tables import LEDGERS, STORED_SCHEMAS
 from tests.job.lake import june, metric_by_date, stored, write_day, write_rows
 
 CUSTOMERS = 6000
@@ -65,7 +65,10 @@ class Firm:
 
 
 def assert_same_tables(output, clean):
-    for table, schema in STORED_TABLES.items():
+    for table, schema in STORED_SCHEMAS.items():
+        if not (clean / table).exists():
+            assert not (output / table).exists()
+            continue
         columns = [column for column in schema if column not in _OF_THE_RUN]
         order = sorted(columns, key=lambda column: schema[column] == "double")
         ours, theirs = (
@@ -75,5 +78,8 @@ def assert_same_tables(output, clean):
             for folder in (output, clean)
         )
         pd.testing.assert_frame_equal(ours, theirs, rtol=1e-8, obj=table)
-        complete = {(run["eval_date"], run["run_id"]) for run in stored(output, "runs")}
+        ledgers = [
+            own for own in LEDGERS if table in (own, "checks", *LEDGERS[own]) and (output / own).exists()
+        ]
+        complete = {(run["eval_date"], run["run_id"]) for own in ledgers for run in stored(output, own)}
         assert {(row["eval_date"], row["run_id"]) for row in stored(output, table)} <= complete, table

@@ -14,7 +14,7 @@ import pytest
 from spark_eval.job.cli import run_command
 from spark_eval.lake.locations import Output
 from spark_eval.lake.store import Store
-from spark_eval.tables import ADDED_TO_RUNS, STORED_TABLES
+from spark_eval.tables import ADDED_COLUMNS, STORED_TABLES
 from tests.platforms.lake.command import DAYS, arguments, assert_aucs, assert_succeeds, kill_at, started
 from tests.store.sample import all_contents, plain_read, snapshot
 
@@ -88,7 +88,7 @@ def assert_takes_a_new_date(spark, output, old_parquet, argv):
     assert [run.format_version for run in runs] == [1, 1, 2]
     old_runs = plain_read(spark, old_parquet, "runs").orderBy("eval_date").collect()
     assert [run.asDict() for run in runs[:2]] == [
-        run.asDict() | dict.fromkeys(ADDED_TO_RUNS) for run in old_runs
+        run.asDict() | dict.fromkeys(ADDED_COLUMNS["runs"]) for run in old_runs
     ]
 
 

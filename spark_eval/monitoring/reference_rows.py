@@ -1,0 +1,101 @@
+"""The rows of a reference, read once however many dates share them."""
+
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import date
+
+from pyspark.sql import DataFrame
+
+from spark_eval.errors import SparkEvalError
+from spark_eval.monitoring.misfits import Reading, of_the_reference
+from spark_eval.options import Options
+from spark_eval.passes import Pass, read_dates
+from spark_eval.predictions.audit import Verdict
+from spark_eval.predictions.canonical import scoring_day
+from spark_eval.predictions.layout import Cohort
+from spark_eval.predictions.scored import Scored
+from spark_eval.text.columns import has_column
+
+Day = date | None
+
+
+def reference_options(options: Options) -> Options:
+    """A table such as the validation set need not have the columns that only today's rows use."""
+    value = options.value if "best_profit" in options.learned_thresholds else None
+    return replace(options, id=(), value=value)
+
+
+def other_source(frame: DataFrame, options: Options) -> Scored:
+    """Its columns are checked."""
+    options = reference_options(options)
+    if not (options.date and has_column(frame, options.date)):
+        options = replace(options, date=None, date_format=None)
+    try:
+        if options.label and not has_column(frame, options.label):
+            raise SparkEvalError(
+                f"There is no label column {options.label!r}. A reference needs its labels in the column "
+                "that `label` names."
+            )
+        other = Scored(frame, options, scoring_day(frame, options))
+        other.without_labels(frame, other.no_label())
+    except SparkEvalError as error:
+        raise SparkEvalError(*of_the_reference(error.problems)) from None
+    return other
+
+
+class ReferenceRows:
+    """Read either with their labels or without. They stay cached until `held` closes."""
+
+    def __init__(self, scored: Scored, held: ExitStack, *, is_labelled: bool) -> None:
+        self._scored, self._held, self._is_labelled = scored, held, is_labelled
+        self._passes: dict[Day, dict[Cohort, Pass]] = {}  # of every date that was asked for
+        self._verdict = Verdict()
+        self.like: Options | None = None  # as `Scored.without_labels` takes it
+
+    def add(self, passes: Sequence[Pass], verdict: Verdict) -> None:
+        self._passes |= {day: {} for day in (*verdict.audits, *verdict.refused)}
+        for read in passes:
+            for cohort in read.classes:
+                self._passes[cohort[0]][cohort] = read
+        self._verdict.add(verdict)
+
+    def read(self, days: Collection[Day]) -> None:
+        if missing := [day for day in days if day not in self._passes]:
+            self._read(self._scored.frame.where(self._scored.day.isin(missing)), missing)
+
+    def read_all(self) -> tuple[Day, ...]:
+        if not self._passes:
+            self._read(self._scored.frame, [None])
+        return tuple(self._passes)
+
+    def reading(self, days: Collection[Day]) -> Reading:
+        refusals = [problem for day in days for problem in self._verdict.refused.get(day, ())]
+        rows = sum(own.rows_read for own in map(self._verdict.audits.get, days) if own)
+        passes = {cohort: read for day in days for cohort, read in self._passes[day].items()}
+        return Reading(self._is_labelled, refusals, rows, passes)
+
+    def has_every_row(self, days: Collection[Day]) -> bool:
+        return not any(
+            own and own.rows_unlabelled + own.rows_excluded for own in map(self._verdict.audits.get, days)
+        )
+
+    def newest_options(self) -> Options | None:
+        passes = (
+            read for day in sorted(self._passes, key=str, reverse=True) for read in self._passes[day].values()
+        )
+        return next((read.layout.options for read in passes), None)
+
+    def _read(self, rows: DataFrame, days: Sequence[Day]) -> None:
+        scored = self._scored
+        self._passes |= {day: {} for day in days}
+        try:
+            if self._is_labelled:
+                canonical, refused = scored.with_labels(rows)
+            else:
+                canonical, refused = scored.without_labels(rows, scored.no_label(), self.like), {}
+            passes, verdict = read_dates(canonical, self._held, skip_refused=True)
+        except SparkEvalError as error:
+            passes, verdict, refused = [], Verdict(), {day: list(error.problems) for day in days}
+        verdict.refused |= refused
+        self.add(passes, verdict)
