@@ -1,7 +1,7 @@
 # Every target sets up what it needs, inside the checkout. docs/development.md describes them.
 
 PYTHON ?= python3
-# The old NumPy and pandas of .venv-spark35 have no builds for a later Python.
+# The old NumPy and pandas of .venv-spark35 and .venv-nannyml have no builds for a later Python.
 PYTHON_3_11 ?= python3.11
 ARGS ?=
 
@@ -40,7 +40,7 @@ dist: .venv/.installed ## Build the wheel and dist/spark_eval.zip
 	.venv/bin/python -m build --wheel --no-isolation
 	.venv/bin/python scripts/build_zip.py dist/spark_eval.zip
 
-bench: setup ## Time the engine against its targets
+bench: setup .venv-nannyml/.installed ## Time the engine against its targets
 	$(RUN) python -m benchmarks $(ARGS)
 
 test-platforms: $(PLATFORMS:%=test-%) ## Run the end-to-end tests on every platform
@@ -87,6 +87,11 @@ endef
 
 .venv-newest/.installed: requirements/newest.txt pyproject.toml
 	$(call install,PYTHON)
+
+.venv-nannyml/.installed: requirements/nannyml.in
+	$(PYTHON_3_11) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
 
 .venv-spark35/.installed: requirements/spark35.txt pyproject.toml
 	$(call install,PYTHON_3_11)

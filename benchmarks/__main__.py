@@ -16,6 +16,7 @@ SUITES = (
     "keys",
     "release",
     "decisions",
+    "monitoring",
     "backfill",
     "csv",
     "labels",

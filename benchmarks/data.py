@@ -63,6 +63,7 @@ def _customers(random: np.random.Generator, rows: int, rate: float = 0.13) -> Ta
 
 SHAPES: dict[str, Shape] = {
     "plain": binary,
+    "shifted": partial(binary, rate=0.2),
     "rich": _customers,
     "customers": partial(_customers, rate=0.1),
     "20 slice keys": _with(

@@ -1,5 +1,7 @@
 """`evaluate` in a warm session: what is timed, against what, and the targets."""
 
+import json
+import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -21,6 +23,7 @@ from spark_eval.metrics.of_curve import OF_CURVE
 from spark_eval.metrics.recipes import RECIPES
 from spark_eval.statistics.ranking import concordant_pairs
 
+_NANNYML_PYTHON = ".venv-nannyml/bin/python"
 _SLICED_SHAPES = ("5,000 slices", "one slice with 90% of the rows")
 _SCORE_SHAPES = ("all scores equal", "100 distinct scores", "99% of scores within 1e-6", "0.01% positives")
 
@@ -121,6 +124,20 @@ class EngineSuites:
         within("Plain", plain, "plain without gains, calibration, optima, DeLong", reduced, 1.15)
         for (work, (_, limit)), seconds in zip(cases.items(), times, strict=True):
             within(work, seconds, "plain", plain, limit)
+
+    def monitoring(self) -> None:
+        paths = [self.inputs.parquet(shape, self.rows) for shape in ("plain", "shifted")]
+        reference, today = (self.spark.read.parquet(path) for path in paths)
+        today = today.drop("y")
+        plain, ours = race(self._plain(), partial(all_tables, today, reference=reference))
+        work = "Drift and estimates, against as many rows"
+        within(work, ours, "plain", plain, 3)
+        (fetching,) = race(lambda: (reference.toPandas(), today.toPandas()), rounds=1)
+        printed = subprocess.check_output([_NANNYML_PYTHON, "benchmarks/nannyml_rival.py", *paths], text=True)
+        seconds, auc = json.loads(printed.splitlines()[-1])
+        estimates = evaluate(today, label="y", score="s", reference=reference).estimates
+        np.testing.assert_allclose(estimates.where("metric = 'roc_auc'").collect()[0].value, auc, atol=1e-6)
+        faster(work, ours, "`toPandas` + NannyML", fetching + seconds, 5)
 
     def keys(self) -> None:
         frame, keys = self._frame("20 slice keys"), [f"g{at}" for at in range(20)]

@@ -60,7 +60,7 @@ class Suites(EngineSuites):
     def scale(self) -> None:
         sizes = self.rows, self.rows * 10
         plain, jobs = [self.inputs.parquet("plain", n) for n in sizes], [self._daily(n)[1] for n in sizes]
-        for arguments in (plain, jobs):
+        for arguments in (["plain", *plain], ["monitoring", *plain], ["the daily job", *jobs]):
             subprocess.run([sys.executable, "-m", "benchmarks.scale", *arguments], check=True)
 
     def soak(self) -> None:

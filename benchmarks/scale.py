@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -20,16 +21,22 @@ def _descendants(process: int) -> list[int]:
     return [*children, *(more for child in children for more in _descendants(child))]
 
 
-def main(small_path: str, large_path: str) -> None:
-    """Both are folders of plain rows, or configurations of the daily job."""
-    spark, name = session("2g"), "the daily job" if small_path.endswith(".toml") else "plain"
-    small, large = (
-        partial(all_tables, spark.read.parquet(path)) if name == "plain" else command("run", "--config", path)
-        for path in (small_path, large_path)
-    )
+def main(name: str, *paths: str) -> None:
+    """The small input and the large: folders of plain rows, or configurations of the daily job."""
+    spark = session("2g")
+
+    def work(path: str) -> Callable[[], None]:
+        if name == "the daily job":
+            return command("run", "--config", path)
+        rows = spark.read.parquet(path)
+        if name == "monitoring":
+            return partial(all_tables, rows.selectExpr("s * 0.9 AS s"), reference=rows)
+        return partial(all_tables, rows)
+
+    small, large = map(work, paths)
     race(small)
     driver_before = _peak_megabytes(os.getpid())
-    base, seconds = race(small, large, rounds=2, warm_up=False)
+    base, seconds = race(small, large, rounds=1, warm_up=False)
     workers = [
         p for p in _descendants(os.getpid()) if "pyspark.daemon" in Path(f"/proc/{p}/cmdline").read_text()
     ]

@@ -18,8 +18,10 @@ from spark_eval.job.session import session_for
 log = logging.getLogger("spark_eval")
 
 _MARKER = ".spark_eval_demo"
-# On so few rows, Java's second compiler costs more than it saves. Without it the code cache needs a size.
-_SHORT_LIVED_JVM = "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m"
+# On so few rows, Java's second compiler and its parallel collector cost more than they save.
+_SHORT_LIVED_JVM = (
+    "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m -XX:+NeverActAsServerClassMachine -Xmn256m"
+)
 
 
 def demo(folder: Path, json: Path | None, console: Console) -> int:

@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 
 from spark_eval.job.cli import run_command
+from spark_eval.job.demo_data import BREAK_DAY
 from spark_eval.metrics.catalog import METRICS
-from spark_eval.tables import STORED_TABLES
+from spark_eval.metrics.drift import DRIFT
+from spark_eval.tables import STORED_SCHEMAS
 
 ROOT = Path(__file__).parents[2]
 METRIC_TABLE = re.compile(r"^\| Metric \| Meaning .*?\n\n", re.M | re.S)
@@ -38,7 +40,9 @@ def demo(spark, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/migrating.md", "docs/decisions.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", "docs/migrating.md", "docs/decisions.md", "docs/monitoring.md"]
+)
 def test_python_examples(spark, demo, monkeypatch, capsys, page):
     monkeypatch.chdir(demo)
     examples = blocks(page, "python")
@@ -67,13 +71,23 @@ def test_readme_commands(spark, demo):
 
 
 def test_sql_recipes(spark, demo):
-    for name in STORED_TABLES:
+    for name in STORED_SCHEMAS:
         spark.read.parquet(f"{demo}/out/demo/tables/{name}").createOrReplaceTempView(name)
-    daily, weakest, month, better = (spark.sql(query).collect() for query in blocks("docs/tables.md", "sql"))
-    for name in STORED_TABLES:
+    daily, weakest, month, better, record = (
+        spark.sql(query).collect() for query in blocks("docs/tables.md", "sql")
+    )
+    for name in STORED_SCHEMAS:
         spark.catalog.dropTempView(name)
     assert (len(daily), weakest[0].slice_value, len(month), month[0].recall) == (60, "under 6 months", 101, 1)
     assert {row.model for row in better} == {"p_churn_v2"}
+    assert [row.eval_date.day for row in record] == [25, 26, 27, 28, 29, 30]
+
+
+def test_in_the_demo_drift_finds_the_break_on_its_first_day(spark, demo):
+    verdicts = spark.read.parquet(f"{demo}/out/demo/tables/checks").where(
+        "metric = 'psi' AND status != 'passed'"
+    )
+    assert verdicts.selectExpr("min(eval_date)", "count(*)").first() == (BREAK_DAY, 3)
 
 
 def test_the_metric_table_is_the_catalog():
@@ -83,9 +97,18 @@ def test_the_metric_table_is_the_catalog():
 def test_every_column_is_documented():
     page = (ROOT / "docs/tables.md").read_text()
     shared = {"evaluation", "eval_date", "run_id", "model", "slice_key", "slice_value"}
-    for name, schema in STORED_TABLES.items():
+    for name, schema in STORED_SCHEMAS.items():
         own = re.search(rf"^\| `{name}` \|.*\|(.*)\|$", page, re.M)[1]
-        assert re.findall(r"`(\w+)`", own) == [column for column in schema if column not in shared]
+        named = re.findall(r"`(\w+)`", own)
+        if own.startswith(" Those of"):
+            assert schema == STORED_SCHEMAS[named[0]]
+        else:
+            assert named == [column for column in schema if column not in shared]
+
+
+def test_every_metric_of_drift_is_documented():
+    page = (ROOT / "docs/monitoring.md").read_text().partition("## Drift")[2].partition("## Estimates")[0]
+    assert re.findall(r"^\| `(\w+)`", page, re.M)[1:] == list(DRIFT)
 
 
 def test_links_lead_somewhere():

@@ -10,14 +10,16 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from spark_eval.job.config import Config, Labels, Schedule
+from spark_eval.job.config import Config, Labels, ReferenceSection, Schedule
 from spark_eval.job.config_file import build_config, read_toml
 from spark_eval.lake.locations import Output
 from spark_eval.monitoring.settings import Check
 from spark_eval.options import Options
 from tests.job.lake import ROOT, by_date, june, metric_by_date, stored, write_day, write_rows
 
-PAGES = {name: (ROOT / "docs" / f"{name}.md").read_text() for name in ("configuration", "daily")}
+PAGES = {
+    name: (ROOT / "docs" / f"{name}.md").read_text() for name in ("configuration", "daily", "monitoring")
+}
 CUSTOMERS = 200
 
 
@@ -58,19 +60,26 @@ def test_each_file_in_conf_loads(file):
     assert build_config(read_toml(file), {}, file).output
 
 
-@pytest.mark.parametrize("example", blocks("daily", "toml"))
+@pytest.mark.parametrize("example", blocks("daily", "toml") + blocks("monitoring", "toml"))
 def test_each_fragment_loads(example):
-    rest = {"input": {"path": "p"}, "evaluate": {"label": "y", "score": "s", "slices": ["region"]}}
+    rest = {
+        "input": {"path": "p"},
+        "evaluate": {"label": "y", "score": "s", "date": "d", "slices": ["region"]},
+    }
     config = build_config(rest | tomllib.loads(example), {})
     assert config.labels or config.checks
 
 
 def test_every_key_and_flag_is_documented(without_spark):
-    keys = [field.name for kind in (Options, Labels, Output, Schedule, Check) for field in fields(kind)]
+    keys = [
+        field.name.rstrip("_")
+        for kind in (Options, Labels, ReferenceSection, Output, Schedule, Check)
+        for field in fields(kind)
+    ]
     helps = "".join(without_spark(command, "--help").out for command in ("run", "report", "demo"))
     text = "".join(PAGES.values())
     sections = [field.name for field in fields(Config) if field.metadata]
-    assert [key for key in keys if f"`{key}`" not in text] == []
+    assert [key for key in keys if not re.search(f"`{key}(`| = )", text)] == []
     assert [name for name in sections if not re.search(rf"`\[*{name}\]*`", text)] == []
     assert {flag for flag in re.findall(r"--[a-z-]+[a-z]", helps) if f"`{flag}" not in text} == {"--help"}
 

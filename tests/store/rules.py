@@ -43,7 +43,18 @@ def a_rerun_replaces_its_own_name_and_dates(spark, output):
     store.amend("churn", days(2, 3), {"runs": amended_runs(spark, days(2, 3), "new"), "checks": checks})
     assert provenances(plain_read(spark, output, "runs")) == ["x", "amended", "amended", "x"]
     assert contents(plain_read(spark, output, "checks")) == sorted([*kept, ("churn", 2, "new")])
+    monitored_dates_share_only_their_checks(spark, output)
     assert session_settings(spark) == settings
+
+
+def monitored_dates_share_only_their_checks(spark, output):
+    write(Store(spark, output, monitors=True), "churn", days(2, 5), "early", ledger="monitor_runs")
+    store = Store(spark, output)  # which is not told of them
+    write(store, "churn", days(5), "late")
+    expected = [(1, "old"), (2, "early"), (2, "new"), (5, "early"), (5, "late")]
+    for checks in (store.read("checks"), plain_read(spark, output, "checks")):
+        assert [row[1:] for row in contents(checks) if row[0] == "churn"] == expected
+    assert contents(store.read("drift")) == [("churn", 2, "early"), ("churn", 5, "early")]
 
 
 def other_names_write_at_once(spark, output):

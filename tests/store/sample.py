@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from spark_eval.tables import FORMAT_VERSION, STORED_TABLES, arrow_schema
+from spark_eval.tables import FORMAT_VERSION, LEDGERS, STORED_SCHEMAS, STORED_TABLES, arrow_schema
 
 FIRST = date(2027, 3, 1)
 # What the fixture `stored` holds.
@@ -34,17 +34,17 @@ def sample_table(spark, table, name, dates, run_id, **expressions):
     return spark.sql(f"SELECT {columns} FROM VALUES {values} AS t(day) WHERE {bool(dates)}")
 
 
-def sample_tables(name, dates, run_id, **dates_of_table):
+def sample_tables(name, dates, run_id, ledger="runs", **dates_of_table):
     """The same rows, held on the driver as a small result is."""
     values = {"string": "x", "double": 0.5, "int": FORMAT_VERSION, "bigint": 7, "timestamp": 0}
 
     def table_of(table, schema):
         row = {column: values.get(kind) for column, kind in schema.items()}
-        row |= {"evaluation": name, "run_id": run_id}
+        row |= {"evaluation": name, "run_id": run_id, "table": LEDGERS[ledger][0]}
         rows = [row | {"eval_date": day} for day in dates_of_table.get(table, dates)]
         return pa.Table.from_pylist(rows, arrow_schema(schema))
 
-    return {table: table_of(table, schema) for table, schema in STORED_TABLES.items()}
+    return {table: table_of(table, STORED_SCHEMAS[table]) for table in (*LEDGERS[ledger], "checks", ledger)}
 
 
 def write(store, name, dates, run_id, **dates_of_table):

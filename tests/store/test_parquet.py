@@ -210,3 +210,30 @@ def test_an_output_that_spark_cannot_serve_is_refused_plainly(spark, settings, m
         Store(spark, Output(**settings)).verify()
     assert "\tat " not in str(refusal.value)
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.usefixtures("stored")
+def test_a_kill_while_monitoring_loses_no_verdict_of_the_evaluated_date(spark, output, monkeypatch):
+    def killed(self, table, scope, rows, filled):
+        if table == "checks":
+            shutil.rmtree(f"{output.path}/checks/evaluation=churn/eval_date={days(2)[0]}")
+            raise KeyboardInterrupt
+        replace(self, table, scope, rows, filled)
+
+    replace = ParquetFolders.replace
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(ParquetFolders, "replace", killed)
+        write(Store(spark, output, monitors=True), "churn", days(2), "early", ledger="monitor_runs")
+    expected = sorted([*OLD, ("churn", 2, "early")])
+    assert contents(Store(spark, output).read("checks")) == expected
+    with Store(spark, output).writing("churn"):
+        assert contents(plain_read(spark, output, "checks")) == expected
+
+
+@pytest.mark.usefixtures("stored")
+def test_a_folder_of_the_users_called_drift_is_in_the_way_only_of_monitoring(spark, output, root):
+    (root / "drift").mkdir()
+    (root / "drift" / "notes.csv").write_text("mine")
+    Store(spark, output).verify()
+    with pytest.raises(SparkEvalError, match="did not write"):
+        Store(spark, output, monitors=True).verify()

@@ -37,9 +37,11 @@ def test_the_docs_show_the_real_screen(demo):
 def test_the_page_has_every_part_with_the_verdict_first(visit, demo, width):
     page = visit(demo[0] / "report.html", width)
     sections = [section.get_attribute("id") for section in page.locator("section").all()]
-    assert sections == ["overview", "decisions", "curves", "trends", "slices", "models"]
-    assert page.inner_text("header #verdict").startswith("Passed with a warning")
-    assert "tenure = under 6 months" in page.inner_text("#checks li:first-child")
+    assert sections == ["monitored", "overview", "decisions", "curves", "trends", "slices", "models"]
+    assert page.inner_text("header #verdict").startswith("Passed with warnings")
+    assert "PSI for all rows on 2026-12-23" in page.inner_text("#checks li:first-child")
+    assert "tenure = under 6 months" in page.inner_text("#checks li:nth-child(2)")
+    assert "cannot see a change" in page.inner_text("#early-findings")
     assert "tenure = under 6 months" in page.inner_text("#slices tbody tr:first-child")
     assert page.text_content("#paired-tests .status") == "better"
     assert page.locator("#chart-trend-roc_auc .js-fill").count() == 2

@@ -52,7 +52,9 @@ def test_a_broken_csv_is_refused_and_nothing_is_written(tmp_path, capfd):
 
 def test_a_daily_run_with_labels_checks_a_rerun_and_the_report(tmp_path, holding):
     config = lay_out_daily_job(tmp_path, ROWS)
+    config.write_text(f"{config.read_text()}\n[reference]\n")
     assert spark_eval("run", "--config", config, "--as-of", "2027-01-03") == 0
+    assert sorted(stored(tmp_path, "monitor_runs").status) == ["ok", "ok"]
     assert_stored_aucs(tmp_path, ROWS, DAYS)
     assert stored(tmp_path, "checks").status.tolist() == ["passed", "passed"]
 
