@@ -1,4 +1,4 @@
-"""NannyML's drift and estimates. Its pins clash with ours, so it runs as a script in an environment of its own.
+"""NannyML's drift and estimates: a script for an environment of its own, as NannyML brings many libraries.
 
 It reads the two folders itself, off the clock, and prints its seconds and its figures.
 """

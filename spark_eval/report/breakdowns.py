@@ -29,10 +29,10 @@ def pivot(metrics: DataFrame, keys: list[str], columns: Mapping[str, tuple[str, 
     return wanted.groupBy(*keys).agg(*map(F.expr, cells))
 
 
-def at_operating_point(threshold: float | None) -> str:
-    """Keeps the rows of count-based metrics at `threshold`, and the figures that need none."""
+def at_operating_point(*thresholds: float | None) -> str:
+    """Keeps the rows of count-based metrics at these thresholds, and the figures that need none."""
     depends = matches(metric=[*COUNT_METRICS, "profit"])
-    return f"{matches(threshold=threshold)} OR (NOT {depends} AND threshold IS NULL)"
+    return f"{matches(threshold=thresholds)} OR (NOT {depends} AND threshold IS NULL)"
 
 
 def read_slices(metrics: DataFrame, card: Scorecard, positive: str | None, threshold: float | None) -> Slices:

@@ -99,6 +99,8 @@ class Facts:
     confidence: float | None = None
     threshold: float | None = None
     reference: UsedReference | None = None  # on which thresholds were to be learned
+    # If the operating point is learned: its threshold by date and model, for the trends.
+    learned: dict[tuple[date | None, str], float] = field(default_factory=dict)
     metrics: dict[str, Scorecard] = field(default_factory=dict)
     other_thresholds: list[Record] = field(default_factory=list)
     comparisons: list[Record] = field(default_factory=list)

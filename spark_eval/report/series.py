@@ -109,10 +109,12 @@ class Drawing:
             )
 
     def _read_operating_points(self) -> None:
-        wanted = matches(metric=["recall", "fall_out", "precision"], threshold=self._facts.threshold)
+        thresholds = {model: card["recall"].threshold for model, card in self._facts.metrics.items()}
+        wanted = matches(metric=["recall", "fall_out", "precision"], threshold=list(thresholds.values()))
         rates = self._select("metrics", "metric", "threshold", "value").where(wanted)
         for row in (found.asDict() for found in rates.collect()):
-            self._owner(row).operating[row["metric"]] = row["value"]
+            if row["threshold"] == thresholds[row["model"]]:
+                self._owner(row).operating[row["metric"]] = row["value"]
 
     def _read_trends(self) -> dict[str, dict[str, list[Record]]]:
         """Metric -> model -> its figures, the oldest date first."""
@@ -124,8 +126,10 @@ class Drawing:
             .where(
                 matches(slice_key=WHOLE_TABLE, class_label=facts.positive_label, model=list(facts.metrics))
             )
-            .where(f"eval_date IS NOT NULL AND ({at_operating_point(facts.threshold)})")
-            .selectExpr("eval_date", "model", METRIC_NAME, "value", "ci_low", "ci_high")
+            .where(
+                f"eval_date IS NOT NULL AND ({at_operating_point(*facts.learned.values() or [facts.threshold])})"
+            )
+            .selectExpr("eval_date", "model", METRIC_NAME, "threshold", "value", "ci_low", "ci_high")
             .where(matches(name=names))
         )
         rows = Fetched(history, ["-eval_date"], MOST_DATES * len(names) * len(facts.metrics)).rows
@@ -136,6 +140,7 @@ class Drawing:
             name: {model: [] for model in facts.metrics} for name in names
         }
         for row in reversed(rows):
-            if row["eval_date"] in dates:
+            own = facts.learned.get((row["eval_date"], row["model"])) if facts.learned else facts.threshold
+            if row["eval_date"] in dates and row["threshold"] in (None, own):
                 trends[row["name"]][row["model"]].append(row)
         return trends

@@ -31,7 +31,8 @@ class Summary(Facts):
     def to_dict(self) -> dict[str, Any]:
         """The summary as strict JSON holds it."""
         status, headline = verdict(self)
-        text = json.dumps(self, default=lambda value: str(value) if isinstance(value, date) else vars(value))
+        shown = {key: value for key, value in vars(self).items() if key != "learned"}
+        text = json.dumps(shown, default=lambda value: str(value) if isinstance(value, date) else vars(value))
         facts = json.loads(text, parse_constant=str)  # Infinity and NaN become text
         early = early_findings(self.monitored) if self.monitored else ()
         return {"status": status, "verdict": headline, "findings": [*early, *findings(self)], **facts}
@@ -81,7 +82,8 @@ def summarise(
     # Labels that are made from events have no spelling of the user's, and are named by the events' column.
     event_column = config.get("labels", {}).get("event_date")
 
-    used, asked = references.get(day) or from_json(run.get("reference")), settings.get("thresholds") or ()
+    references = references or {run["eval_date"]: from_json(run.get("reference")) for run in runs}
+    used, asked = references.get(day, {}), settings.get("thresholds") or ()
     is_learned = any(isinstance(own, str) for own in asked)
     own_thresholds = {model: operating_thresholds(asked, used.get(model)) for model in shown}
     configured = own_thresholds[shown[0]]
@@ -117,6 +119,12 @@ def summarise(
         confidence=settings.get("confidence"),
         threshold=threshold,
         reference=used.get(shown[0]) if is_learned else None,
+        learned={
+            (when, model): own[model].thresholds[asked[0]]
+            for when, own in references.items()
+            for model in shown
+            if is_learned and model in own and asked[0] in own[model].thresholds
+        },
         metrics=cards,
         other_thresholds=points[1:][:_MOST_OTHER_THRESHOLDS],
         comparisons=comparisons.rows if comparisons else [],

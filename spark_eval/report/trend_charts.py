@@ -6,7 +6,7 @@ from itertools import groupby
 from spark_eval.report.facts import Facts
 from spark_eval.report.fetch import Record
 from spark_eval.report.plotting import PALETTE, Chart, Spec, literal
-from spark_eval.report.wording import figure, interval, shown, title_at
+from spark_eval.report.wording import figure, interval, shown, title, title_at
 
 _FEW_DATES, _MANY_DATES = 7, 100
 
@@ -24,7 +24,11 @@ def trend_chart(facts: Facts, metric: str, by_model: dict[str, list[Record]]) ->
         x |= {"tickvals": days, "tickformat": "%b %-d"}
     y = {"tickformat": ".2~%" if figure(metric, 1).endswith("%") else ""}
     legend = [shown(model) for model in by_model] if len(by_model) > 1 else []
-    heading = title_at(metric, facts.card[metric].threshold)
+    threshold = facts.card[metric].threshold
+    is_learned = facts.learned and threshold is not None
+    heading = (
+        f"{title(metric)} at each date's learned threshold" if is_learned else title_at(metric, threshold)
+    )
     return Chart(
         f"trend-{metric}", heading, "", shades + lines, {"xaxis": x, "yaxis": y, "height": 220}, legend
     )
