@@ -14,8 +14,8 @@ from spark_eval.measuring import monitor, observe
 from spark_eval.monitoring.checks import run_checks
 from spark_eval.monitoring.choosing import Chooser
 from spark_eval.monitoring.reference import Reference
-from spark_eval.monitoring.reference_rows import other_source
-from spark_eval.monitoring.settings import Check, Stretch, by_table, load_checks, misfits
+from spark_eval.monitoring.reference_rows import OtherSource
+from spark_eval.monitoring.settings import Check, Stretch, by_table, load_checks, misfits, need_labels
 from spark_eval.options import Options
 from spark_eval.predictions.canonical import scoring_day
 from spark_eval.predictions.labels.settings import LabelJoin
@@ -56,7 +56,9 @@ def evaluate(
     with ExitStack() as held, ExitStack() as on_error:
         basis = None if reference is None else _reference(reference, scored, join, held)
         result, problems = Result.empty(df.sparkSession, settings), list[str]()
-        if scored.has_labels or not basis:
+        if basis and not scored.has_labels:
+            Problems(need_labels(rules)).raise_any()
+        else:
             result, problems = _observed(scored, basis)
         on_error.callback(result.release)
         if basis:
@@ -110,12 +112,12 @@ def _scored(
 def _reference(given: Any, scored: Scored, join: LabelJoin | None, held: ExitStack) -> Reference:
     if not isinstance(given, Mapping):
         _require_frame(given, "`reference`")
-        return Reference(other_source(given, scored.options), None, "`reference`", held)
+        return Reference(OtherSource(given, scored.options, "DataFrame"), held)
     stretch = load(Stretch, given, "reference").behind(join)
     Problems(stretch.misfits(scored.options)).raise_any()
     if scored.options.label and not scored.has_labels:
         checked_columns(scored.frame, scored.options)
-    return Reference(scored, Chooser(scored, stretch), None, held)
+    return Reference(Chooser(scored, stretch), held)
 
 
 def _observed(scored: Scored, reference: Reference | None) -> tuple[Result, list[str]]:

@@ -14,7 +14,7 @@ from spark_eval.job.files import Files
 from spark_eval.job.run import Run
 from spark_eval.job.schedule import in_words
 from spark_eval.job.selection import Selection
-from spark_eval.job.stored_runs import stored_tables
+from spark_eval.job.stored_runs import current_ledgers, stored_tables
 from spark_eval.lake.locations import Output
 from spark_eval.lake.store import Store
 from spark_eval.monitoring.checks import describe
@@ -81,7 +81,7 @@ def _publish(done: Run, files: Files, console: Console) -> None:
         if shown and done.has_every_date:
             _write_report(done.tables(), shown, files.html)
         elif store and (shown or config.name in store.names()):
-            tables = stored_tables(store, config.name, store.ledgers)
+            tables = stored_tables(store, config.name, current_ledgers(store, config.name))
             _write_report(tables, summarise(tables, name=config.name), files.html)
         else:
             log.info("No report was written: nothing has been evaluated yet.")
@@ -90,7 +90,7 @@ def _publish(done: Run, files: Files, console: Console) -> None:
 def report(spark: SparkSession, output: Output, name: str | None, files: Files) -> int:
     store = Store(spark, output)
     name = _choose(name, store)
-    tables = stored_tables(store, name, store.ledgers)
+    tables = stored_tables(store, name, current_ledgers(store, name))
     summary = _show(tables, name, store)
     files.write_json(summary.to_dict())
     if files.html:

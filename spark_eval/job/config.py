@@ -84,10 +84,8 @@ class Config:
 
     def to_json(self) -> str:
         """The configuration as `runs` records it, without secrets."""
-        named: dict[str, Any] = {name: getattr(self, name) for name in ("input", "labels", "reference")}
-        safe = replace(
-            self, name_from=None, **{name: own and safe_source(own) for name, own in named.items()}
-        )
+        sources: list[Any] = [own and safe_source(own) for own in (self.input, self.labels, self.reference)]
+        safe = replace(self, name_from=None, input=sources[0], labels=sources[1], reference=sources[2])
         recorded = asdict(
             safe, dict_factory=lambda keys: {key.rstrip("_"): one for key, one in keys if one is not None}
         )

@@ -16,7 +16,7 @@ from spark_eval.lake.read.inventory import DatedFiles, Inventory, Span
 from spark_eval.lake.read.probe import Probe
 from spark_eval.lake.read.source import read_source
 from spark_eval.lake.secrets import safe_source
-from spark_eval.monitoring.reference_rows import other_source, reference_options
+from spark_eval.monitoring.reference_rows import OtherSource, reference_options
 from spark_eval.options import Options
 from spark_eval.predictions.canonical import scoring_day
 from spark_eval.predictions.labels.events import EventTable
@@ -35,7 +35,7 @@ class Inputs:
     label_files: DatedFiles
     reading: object  # the settings that turn files into a date's labelled rows
     monitored_files: DatedFiles
-    reference: Scored | None  # if it is another source
+    reference: OtherSource | None
 
     @property
     def scores(self) -> DataFrame:
@@ -84,7 +84,8 @@ def open_inputs(
     if config.other_reference:
         with problems.caught():
             probe = Probe(spark, config.other_reference)
-            reference = other_source(_read_scores(probe, reference_options(options), None), options)
+            safe, frame = safe_source(probe.source), _read_scores(probe, reference_options(options), None)
+            reference = OtherSource(frame, options, safe.path or safe.table or safe.format)
     if join:
         probe, columns = Probe(spark, join), [*join.keys, join.event_date or str(options.label)]
         # Events are marked by their rows, which are counted by day anyway.

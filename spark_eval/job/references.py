@@ -8,10 +8,9 @@ from spark_eval.digests import digest
 from spark_eval.job.config import Config
 from spark_eval.job.inputs import Inputs
 from spark_eval.job.stored_runs import StoredRun, StoredRuns, current_run
-from spark_eval.lake.secrets import safe_source
 from spark_eval.monitoring.choosing import Chooser
 from spark_eval.monitoring.reference import Reference
-from spark_eval.monitoring.used import UsedReferences
+from spark_eval.monitoring.used import UsedReference, UsedReferences
 
 Ledger = Callable[[], StoredRuns]
 
@@ -35,10 +34,17 @@ class ReferenceMarks:
         runs = {day: own for day, own in self._observed().items() if own.meaning == self._now.meaning}
         cutoff = self._stretch.cutoff(run.row["eval_date"], run.references)
         dates = self._stretch.chosen(cutoff, {day: own.coverage for day, own in runs.items()})
+        found = {day: runs[day] for day in dates}  # what would be chosen now
         if monitors and not (dates or self._stretch.to):
-            runs = self._monitored()
-            dates = sorted(day for day in runs if day >= self._stretch.earliest)[:1]
-        return digest([(day, runs[day].provenance.rows) for day in dates])
+            monitored = self._monitored()
+            oldest = sorted(day for day in monitored if day >= self._stretch.earliest)[:1]
+            found = {day: monitored[day] for day in oldest}
+        for first, last, has_labels in sorted(
+            set(map(_span, run.references.values()))
+        ):  # and what each model had
+            ledger = runs if has_labels else self._monitored() if monitors else {}
+            found |= {day: own for day, own in ledger.items() if first <= day <= last and day not in found}
+        return digest([(day, found[day].provenance.rows) for day in sorted(found)])
 
     def is_outdated(self, run: StoredRun, *, monitors: bool) -> bool:
         return self.of(run, monitors=monitors) not in (None, run.provenance.reference)
@@ -48,15 +54,18 @@ class ReferenceMarks:
         return is_same and run.meaning == self._now.meaning and bool(run.references)
 
 
+def _span(used: UsedReference) -> tuple[date, date, bool]:
+    return used.first_date or date.max, used.last_date or date.min, used.has_labels
+
+
 def open_reference(
     config: Config, inputs: Inputs, as_of: date | None, marks: ReferenceMarks, held: ExitStack
 ) -> Reference | None:
-    if inputs.reference and config.reference:
-        source = safe_source(config.reference)
-        return Reference(inputs.reference, None, source.path or source.table or source.format, held)
+    if inputs.reference:
+        return Reference(inputs.reference, held)
     if not config.reference:
         return None
     files = inputs.score_files, inputs.monitored_files, inputs.label_files
     unfinished = [span for own in files for span in own.unfinished]
     chooser = Chooser(inputs.scored, config.reference, as_of, marks.used(), unfinished)
-    return Reference(inputs.scored, chooser, None, held)
+    return Reference(chooser, held)

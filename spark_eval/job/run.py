@@ -18,6 +18,7 @@ from spark_eval.job.tracks import Monitoring, Observing, Track
 from spark_eval.lake.store import Store
 from spark_eval.measuring import Progress
 from spark_eval.monitoring.reference import Reference
+from spark_eval.monitoring.settings import need_labels
 
 log = logging.getLogger("spark_eval")
 
@@ -45,8 +46,7 @@ class Run:
     @property
     def has_every_date(self) -> bool:
         """Whether its own tables hold all that is stored under its name."""
-        ledgers = self.store.ledgers if self.store else ()
-        return len(ledgers) <= len(self.tracks) and all(track.has_every_date for track in self.tracks)
+        return self.observing.has_every_date and self.monitoring.has_every_date
 
     @property
     def exit_status(self) -> int:
@@ -63,6 +63,12 @@ class Run:
             last_step = last_step or bool(problems)
             inputs = open_inputs(self.spark, self.config, self.selection, *windows, last_step=last_step)
         problems.raise_any()
+        # A catch-up that has evaluated dates before has lost its labels, and says so on that track.
+        if inputs.is_only_monitored and not (
+            self.selection.as_of and self.observing.stored and self.config.evaluate.label
+        ):
+            Problems(need_labels(self.config.checks)).raise_any()
+            self.tracks.remove(self.observing)
         return inputs
 
     def execute(self, progress: Progress) -> None:
@@ -71,8 +77,6 @@ class Run:
         inputs = self.prepare()
         if as_of:
             self._stale = stale_input(inputs.scores, inputs.day, config, as_of)
-        if inputs.is_only_monitored:
-            self.tracks.remove(self.observing)
         marks = ReferenceMarks(config, self.observing.ledger, self.monitoring.ledger)
         with ExitStack() as held:
             reference = open_reference(config, inputs, as_of, marks, held)

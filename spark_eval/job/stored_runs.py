@@ -142,6 +142,13 @@ def read_runs(store: Store | None, name: str, ledger: str) -> StoredRuns:
     }
 
 
+def current_ledgers(store: Store, name: str) -> list[str]:
+    """Monitoring that has been switched off would lead every summary for good."""
+    runs = [run for ledger in store.ledgers for run in read_runs(store, name, ledger).values()]
+    latest = max(runs, key=lambda run: run.row["finished_at"])
+    return store.ledgers if "reference" in latest.config else ["runs"]
+
+
 def stored_tables(store: Store, name: str, ledgers: Iterable[str]) -> dict[str, DataFrame]:
     """Of each ledger that has any, the dates that answer the same question as its newest."""
     tables: dict[str, DataFrame] = {}

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from datetime import date, timedelta
+from functools import cache
 from typing import NamedTuple
 
 from pyspark.sql import functions as F
@@ -36,24 +37,26 @@ class Chooser:
         before: Mapping[date, UsedReferences] | None = None,
         unfit: Iterable[tuple[date, date]] = (),
     ) -> None:
-        self._scored, self.stretch, self._as_of = scored, stretch, as_of
+        self.scored, self.stretch, self._as_of = scored, stretch, as_of
         self._before, self._unfit = before or {}, set(unfit)
+        self._is_whole = cache(self._has_whole_labels)
         # By model and date: the share of the rows that have a label.
         self._coverage: dict[str | None, dict[date, float]] = defaultdict(dict)
         self._seen: set[tuple[date, date]] = set()
 
-    def choose(self, cohorts: Collection[Cohort]) -> dict[Cohort, Chosen]:
+    def choose(self, cohorts: Mapping[Cohort, Collection[date | None]]) -> dict[Cohort, Chosen]:
+        """Each comes with the dates whose labels are of no use to it."""
         stretch, chosen = self.stretch, dict.fromkeys(cohorts, Chosen())
         waiting = [(day, model) for day, model in cohorts if day and day >= (stretch.first_judged or day)]
         if waiting and stretch.to:
             self._look(stretch.earliest, stretch.to)
             return chosen | {cohort: self._fixed(*cohort) for cohort in waiting}
-        for look in _LOOKS if self._scored.has_labels else ():
+        for look in _LOOKS if self.scored.has_labels else ():
             if waiting:
                 cutoffs = [self._cutoff(day) for day, _ in waiting]
                 self._look(days_before(min(cutoffs), timedelta(look + stretch.length - 1)), max(cutoffs))
             for day, model in waiting:
-                dates = stretch.chosen(self._cutoff(day), self._usable(model))
+                dates = stretch.chosen(self._cutoff(day), self._usable(model, cohorts[day, model]))
                 chosen[day, model] = Chosen(tuple(dates), bool(dates))
             waiting = [cohort for cohort in waiting if len(chosen[cohort].dates) < stretch.length]
         if waiting := [cohort for cohort in waiting if not chosen[cohort].dates]:
@@ -65,6 +68,7 @@ class Chooser:
 
     def rule_out(self, days: Iterable[date | None]) -> None:
         self._unfit |= {(day, day) for day in days if day}
+        self._is_whole.cache_clear()
 
     def lost(self, day: date | None, model: str, chosen: Chosen) -> UsedReference | None:
         """What a stored date was held against, if a catch-up now finds less than that, as after a purge."""
@@ -75,7 +79,7 @@ class Chooser:
         return before if before.has_labels or is_later else None
 
     def models_on(self, day: date) -> list[str | None]:
-        if not self._scored.options.model:
+        if not self.scored.options.model:
             return [None]
         self._look(day, day)
         return [model for model, dates in self._coverage.items() if day in dates]
@@ -90,20 +94,21 @@ class Chooser:
         to = self.stretch.to
         assert to
         dates = sorted({one for own in self._coverage.values() for one in own if one <= to})
-        is_known = self._scored.has_labels and to <= self._cutoff(day)
+        is_known = self.scored.has_labels and to <= self._cutoff(day)
         return Chosen(tuple(dates), is_known and all(map(self._is_whole, dates)))
 
-    def _usable(self, model: str | None) -> dict[date, float]:
-        return {day: share for day, share in self._coverage[model].items() if self._is_whole(day)}
+    def _usable(self, model: str | None, useless: Collection[date | None]) -> dict[date, float]:
+        shares = self._coverage[model].items()
+        return {day: share for day, share in shares if day not in useless and self._is_whole(day)}
 
-    def _is_whole(self, day: date) -> bool:
-        events = self._scored.events
+    def _has_whole_labels(self, day: date) -> bool:
+        events = self.scored.events
         lacks_events = events and (not events.is_usable or events.why_incomplete(day, self._as_of))
         return not (self._is_unfit(day) or lacks_events)
 
     def _look(self, first: date, last: date) -> None:
         """Reads only the date, model and label columns."""
-        scored, first = self._scored, max(first, self.stretch.earliest)
+        scored, first = self.scored, max(first, self.stretch.earliest)
         if first > last or any(start <= first and last <= end for start, end in self._seen):
             return
         self._seen.add((first, last))

@@ -21,6 +21,13 @@ class Reading(NamedTuple):
     def of_model(self, model: str | None) -> dict[Cohort, Pass]:
         return {cohort: read for cohort, read in self.passes.items() if cohort[1] == model}
 
+    def labelled_classes(self, model: str | None) -> int:
+        found = set()
+        for cohort, read in self.of_model(model).items():
+            own, keys = read.classes[cohort], map(read.layout.classes.key, read.census.cohorts[cohort].labels)
+            found |= {own.index[key] if own.binary else key for key in keys}
+        return len(found)
+
 
 def of_the_reference(problems: Collection[str]) -> list[str]:
     return [f"In the reference: {problem}" for problem in problems]
@@ -37,7 +44,7 @@ def misfits(reading: Reading, read: Pass, cohort: Cohort) -> Iterator[str]:
     if not (sources := reading.of_model(cohort[1])):
         models = sorted({str(model) for _, model in reading.passes})
         yield f"The reference has the models {listed(models)}, but not {listed([cohort[1]])}. {_ELSEWHERE}."
-    ours, labelled = _scored_classes(read, cohort), set()
+    ours = _scored_classes(read, cohort)
     for source, theirs in sources.items():
         if theirs.layout.models != read.layout.models:
             yield (
@@ -49,11 +56,7 @@ def misfits(reading: Reading, read: Pass, cohort: Cohort) -> Iterator[str]:
                 f"The reference has scores for the classes {listed(classes.values(), 20)}, and these rows "
                 f"for {listed(ours.values(), 20)}. {_ELSEWHERE}, of the same model."
             )
-        keys = map(theirs.layout.classes.key, theirs.census.cohorts[source].labels)
-        labelled |= {
-            theirs.classes[source].index[key] if theirs.classes[source].binary else key for key in keys
-        }
-    if reading.is_labelled and len(labelled) < 2:
+    if reading.is_labelled and reading.labelled_classes(cohort[1]) < 2:
         yield f"The reference's labels are all of one class. {_ELSEWHERE}, or a longer one."
     if read.layout.options.learned_thresholds and not read.classes[cohort].binary:
         yield "Each of several classes has a best threshold of its own. Give `thresholds` as numbers."

@@ -17,7 +17,7 @@ from spark_eval.metrics.drift import THEN
 from spark_eval.monitoring.choosing import Chooser, Chosen
 from spark_eval.monitoring.fitting import Fit, fits_in, statistics_of_fit
 from spark_eval.monitoring.misfits import Reading, misfits
-from spark_eval.monitoring.reference_rows import Day, ReferenceRows, reference_options
+from spark_eval.monitoring.reference_rows import Day, OtherSource, ReferenceRows, reference_options
 from spark_eval.monitoring.used import UsedReference
 from spark_eval.options import Options
 from spark_eval.passes import Pass
@@ -25,7 +25,6 @@ from spark_eval.predictions.audit import Verdict
 from spark_eval.predictions.census import Slice
 from spark_eval.predictions.classes import CohortClasses
 from spark_eval.predictions.layout import Cohort, Layout
-from spark_eval.predictions.scored import Scored
 
 log = logging.getLogger("spark_eval")
 
@@ -34,16 +33,17 @@ Cohorts = Mapping[Cohort, CohortClasses]
 GONE = "the input no longer has the reference that it had"
 _OVERLAP = (
     "The reference has rows of this date too, so they would be judged against themselves. Leave the date "
-    "out of one of the two."
+    "out of one of the two. For dates of the input itself, use `from` and `to` in [reference]."
 )
+_ATTEMPTS = 4
 
 
 class Reference:
-    """With a `chooser`, `scored` is the input itself. Otherwise all of it is every date's reference."""
-
-    def __init__(self, scored: Scored, chooser: Chooser | None, source: str | None, held: ExitStack) -> None:
-        self._scored, self._chooser, self._source, self.held = scored, chooser, source, held
-        self.first_judged = chooser.stretch.first_judged if chooser else None
+    def __init__(self, source: Chooser | OtherSource, held: ExitStack) -> None:
+        scored = self._scored = source.scored
+        self._chooser = source if isinstance(source, Chooser) else None
+        self._other, self.held = source if isinstance(source, OtherSource) else None, held
+        self.first_judged = self._chooser.stretch.first_judged if self._chooser else None
         self._labelled = ReferenceRows(scored, held, is_labelled=True)
         self._unlabelled = ReferenceRows(scored, held, is_labelled=False)
         self._chosen: dict[Cohort, Chosen] = {}
@@ -57,7 +57,7 @@ class Reference:
         if len(self._scored.options.score) < 2 or not self._scored.has_labels:
             return None
         if not self._chooser:
-            self._labelled.read_all()
+            self._labelled.read([None])
         elif not self._labelled.newest_options() and (day := newest_day()):
             self._choose([(day, model) for model in self._chooser.models_on(day)])
         self._unlabelled.like = self._labelled.newest_options()
@@ -73,10 +73,8 @@ class Reference:
         """Read what these passes need. A date whose reference does not fit goes to `verdict.refused`."""
         self._choose(verdict.accepted)
         chosen = {self._chosen[cohort] for cohort in verdict.accepted if for_drift}
-        days = {day for own in chosen if self._drift_rows(own) is self._unlabelled for day in own.dates}
-        if days and not self._chooser:
-            self._unlabelled.read_all()
-        self._unlabelled.read(days)
+        unlabelled = (own for own in chosen if self._drift_rows(own) is self._unlabelled)
+        self._unlabelled.read({day for own in unlabelled for day in own.dates})
         for read in passes:
             for cohort in read.wanted(verdict):
                 if problem := self._misfit(cohort, read, for_drift):
@@ -88,7 +86,8 @@ class Reference:
         sources, rows = self._reading(cohort, for_drift=True).of_model(cohort[1]), Counter[Slice]()
         for source, read in sources.items():
             rows.update(read.census.cohorts[source].slice_rows)
-        return {where: own / len(sources) for where, own in rows.items()}
+        dates = len(self._other.dates) if self._other else len(sources)
+        return {where: own / max(dates, 1) for where, own in rows.items()}
 
     def feeds(self, targets: Cohorts, layout: Layout, *, for_drift: bool) -> list[Feed]:
         """Each target's reference, counted as if it were that cohort's rows."""
@@ -127,14 +126,15 @@ class Reference:
     def used(self, cohorts: Cohorts, layout: Layout) -> dict[Day, dict[str, UsedReference]]:
         learned = layout.options.learned_thresholds
         fits = self.fits(cohorts, layout) if learned else {}
+        source = self._other.name if self._other else None
         used: dict[Day, dict[str, UsedReference]] = {}
         for cohort in cohorts:
             chosen = self._chosen[cohort]
-            dates = sorted(filter(None, chosen.dates))
+            dates = self._other.dates if self._other else sorted(filter(None, chosen.dates))
             first, last = min(dates, default=None), max(dates, default=None)
             for at, name in enumerate(layout.models):
                 thresholds = fits[cohort][at].thresholds if cohort in fits else {}
-                own = UsedReference(self._source, first, last, len(dates), chosen.has_labels, thresholds)
+                own = UsedReference(source, first, last, len(dates), chosen.has_labels, thresholds)
                 model = name if cohort[1] is None else cohort[1]
                 used.setdefault(cohort[0], {})[model] = self._lost(cohort, model) or own
         reached = [fit.thresholds for own in fits.values() for fit in own]
@@ -143,16 +143,31 @@ class Reference:
         return used
 
     def _choose(self, cohorts: Collection[Cohort]) -> None:
-        if not (new := [cohort for cohort in cohorts if cohort not in self._chosen]):
-            return
-        if self._chooser:
-            chosen = self._chooser.choose(new)
+        chooser, new = self._chooser, {own: set[Day]() for own in cohorts if own not in self._chosen}
+        whole = Chosen((None,), self._scored.has_labels)
+        for _ in range(_ATTEMPTS):
+            chosen = chooser.choose(new) if chooser else dict.fromkeys(new, whole)
             self._labelled.read({day for own in chosen.values() if own.has_labels for day in own.dates})
-        else:
-            has_labels = self._scored.has_labels
-            dates = (self._labelled if has_labels else self._unlabelled).read_all()
-            chosen = dict.fromkeys(new, Chosen(dates, has_labels))
-        self._chosen |= chosen
+            self._chosen |= chosen
+            if not chooser or chooser.stretch.to:
+                return
+            chooser.rule_out(self._labelled.refused)
+            new = {cohort: useless for cohort, useless in new.items() if self._passes_over(cohort, useless)}
+
+    def _passes_over(self, cohort: Cohort, useless: set[Day]) -> bool:
+        """Only its rows show that a date is refused or has one class. `useless` gains those of one class."""
+        chosen = self._chosen[cohort]
+        if not chosen.has_labels:
+            return False
+        reading = self._labelled.reading(chosen.dates)
+        if not (reading.refusals or reading.labelled_classes(cohort[1]) < 2):
+            return False
+        reason = reading.refusals[0] if reading.refusals else "The labels are all of one class."
+        log.warning("%s cannot be the reference of %s. %s", listed(chosen.dates), cohort[0], reason)
+        if not reading.refusals:
+            useless.update(chosen.dates)
+            self._chosen[cohort] = chosen._replace(has_labels=False)  # drift needs none
+        return True
 
     def _drift_rows(self, chosen: Chosen) -> ReferenceRows:
         """Drift compares all rows with all rows, since those with a label need not be typical."""
@@ -170,10 +185,12 @@ class Reference:
         (day, model), chosen = cohort, self._chosen[cohort]
         if for_drift and self._lost(cohort, model or read.layout.models[0]):
             return GONE
-        if not self._chooser and day and read.layout.options.date and day in chosen.dates:
+        if self._other and day in self._other.dates:
             return _OVERLAP
         readings = [self._reading(cohort, own) for own in [False] * chosen.has_labels + [True] * for_drift]
         problem = next((problem for own in readings for problem in misfits(own, read, cohort)), None)
-        if problem and self._chooser and not self._chooser.stretch.to:
+        if not (problem and self._chooser):
+            return problem
+        if not self._chooser.stretch.to:
             return f"{problem} To keep old dates out of the reference, set `from` in [reference]."
-        return problem
+        return problem + " If its labels are yet to come, set `lag_days`." * (not readings[0].passes)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import date
+from functools import cached_property
 
 from pyspark.sql import DataFrame
 
@@ -12,7 +13,7 @@ from spark_eval.monitoring.misfits import Reading, of_the_reference
 from spark_eval.options import Options
 from spark_eval.passes import Pass, read_dates
 from spark_eval.predictions.audit import Verdict
-from spark_eval.predictions.canonical import scoring_day
+from spark_eval.predictions.canonical import is_dated, scoring_day
 from spark_eval.predictions.layout import Cohort
 from spark_eval.predictions.scored import Scored
 from spark_eval.text.columns import has_column
@@ -26,22 +27,32 @@ def reference_options(options: Options) -> Options:
     return replace(options, id=(), value=value)
 
 
-def other_source(frame: DataFrame, options: Options) -> Scored:
-    """Its columns are checked."""
-    options = reference_options(options)
-    if not (options.date and has_column(frame, options.date)):
-        options = replace(options, date=None, date_format=None)
-    try:
-        if options.label and not has_column(frame, options.label):
-            raise SparkEvalError(
-                f"There is no label column {options.label!r}. A reference needs its labels in the column "
-                "that `label` names."
+class OtherSource:
+    """Such as the validation set. It is audited as a whole, whatever dates it has."""
+
+    def __init__(self, frame: DataFrame, options: Options, name: str | None) -> None:
+        undated = replace(reference_options(options), date=None, date_format=None)
+        self.scored, self.name = Scored(frame, undated, scoring_day(frame, undated)), name
+        try:
+            if options.label and not self.scored.has_labels:
+                raise SparkEvalError(
+                    f"There is no label column {options.label!r}. Set `label` to the one with its labels."
+                )
+            self.scored.without_labels(frame, self.scored.no_label())
+            self._day = (
+                scoring_day(frame, options) if options.date and has_column(frame, options.date) else None
             )
-        other = Scored(frame, options, scoring_day(frame, options))
-        other.without_labels(frame, other.no_label())
-    except SparkEvalError as error:
-        raise SparkEvalError(*of_the_reference(error.problems)) from None
-    return other
+        except SparkEvalError as error:
+            raise SparkEvalError(*of_the_reference(error.problems)) from None
+
+    @cached_property
+    def dates(self) -> list[date]:
+        if self._day is None:
+            return []
+        return sorted(
+            day
+            for (day,) in self.scored.frame.where(is_dated(self._day)).select(self._day).distinct().collect()
+        )
 
 
 class ReferenceRows:
@@ -61,13 +72,16 @@ class ReferenceRows:
         self._verdict.add(verdict)
 
     def read(self, days: Collection[Day]) -> None:
-        if missing := [day for day in days if day not in self._passes]:
-            self._read(self._scored.frame.where(self._scored.day.isin(missing)), missing)
+        """None stands for all of a source that has no dates."""
+        scored, missing = self._scored, [day for day in days if day not in self._passes]
+        if missing:
+            self._read(
+                scored.frame.where(scored.day.isin(missing)) if scored.options.date else scored.frame, missing
+            )
 
-    def read_all(self) -> tuple[Day, ...]:
-        if not self._passes:
-            self._read(self._scored.frame, [None])
-        return tuple(self._passes)
+    @property
+    def refused(self) -> Collection[Day]:
+        return self._verdict.refused.keys()
 
     def reading(self, days: Collection[Day]) -> Reading:
         refusals = [problem for day in days for problem in self._verdict.refused.get(day, ())]

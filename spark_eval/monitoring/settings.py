@@ -132,6 +132,15 @@ def by_table(checks: Iterable[Check]) -> dict[str, list[Check]]:
     return found
 
 
+def need_labels(checks: Iterable[Check]) -> Iterator[str]:
+    """For rows with no label column, on which these checks would silently never run."""
+    for check in by_table(checks).get("metrics", ()):
+        yield (
+            f"The check on {check.metric} tests observed figures, and the input has no label column. Add the "
+            'labels, or set its `table` to "estimates" or "drift".'
+        )
+
+
 def misfits(checks: Iterable[Check], options: Options, *, has_reference: bool) -> Iterator[str]:
     """What the checks, the learned thresholds and a reference ask for that the options cannot give."""
     if has_reference and not options.score_columns:

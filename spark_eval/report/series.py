@@ -121,14 +121,13 @@ class Drawing:
         facts = self._facts
         wanted = _MULTICLASS_TRENDS if facts.classes else _BINARY_TRENDS
         names = [name for name in wanted if name in facts.card][:_MOST_TRENDS]
+        thresholds = set(facts.learned.values()) or {facts.threshold}
         history = (
             self._tables["metrics"]
             .where(
                 matches(slice_key=WHOLE_TABLE, class_label=facts.positive_label, model=list(facts.metrics))
             )
-            .where(
-                f"eval_date IS NOT NULL AND ({at_operating_point(*facts.learned.values() or [facts.threshold])})"
-            )
+            .where(f"eval_date IS NOT NULL AND ({at_operating_point(*thresholds)})")
             .selectExpr("eval_date", "model", METRIC_NAME, "threshold", "value", "ci_low", "ci_high")
             .where(matches(name=names))
         )

@@ -83,7 +83,7 @@ def summarise(
     event_column = config.get("labels", {}).get("event_date")
 
     references = references or {run["eval_date"]: from_json(run.get("reference")) for run in runs}
-    used, asked = references.get(day, {}), settings.get("thresholds") or ()
+    used, asked = references.get(day, {}), list(settings.get("thresholds") or ())
     is_learned = any(isinstance(own, str) for own in asked)
     own_thresholds = {model: operating_thresholds(asked, used.get(model)) for model in shown}
     configured = own_thresholds[shown[0]]

@@ -26,6 +26,7 @@ def rows(spark):
         (lambda df: df.withColumn("s", F.lit(float("nan"))), {}, "In the reference: 4 of 4 rows are invalid"),
         (lambda df: df.withColumn("model", F.lit("old")), {"model": "model"}, "models 'old', but not 'm'"),
         (lambda df: df, {"date": "d"}, "2026-06-01: The reference has rows of this date too"),
+        (lambda df: df, {"checks": [{"metric": "roc_auc", "min": 0.9}]}, 'set its `table` to "estimates"'),
         (lambda df: df.toPandas(), {}, "`reference` takes a Spark DataFrame"),
         (lambda df: {"days": 2}, {}, "needs `date`"),
         (lambda df: None, {"thresholds": "best_f1"}, "is learned from a labelled reference"),
@@ -47,6 +48,24 @@ def test_other_classes_and_a_learned_threshold_for_several(spark):
     message = refusal(today, reference=scored(*"abd"))
     assert "classes 'a', 'b', 'd', and these rows for 'a', 'b', 'c'" in message
     assert "best threshold of its own" in refusal(today, reference=scored(*"abc"), thresholds="best_f1")
+
+
+def test_another_source_is_audited_as_a_whole_and_counted_per_date(spark, rows):
+    day = "IF(id < 90, date_add(date'2026-01-01', int(id % 30)), NULL) d"
+    reference = spark.range(120).selectExpr("id % 2 y", "IF(id > 0, id / 120, NULL) s", day).coalesce(1)
+    result = evaluate(
+        rows.drop("y"), label="y", score="s", date="d", max_invalid_fraction=0.01, reference=reference
+    )
+    assert result.drift.where("metric = 'rows'").first().reference == 119 / 30
+
+
+def test_a_rolling_reference_passes_over_dates_of_one_class(spark):
+    """The second day has no positive. By the ninth, neither have the last four."""
+    days = spark.sql(f"SELECT *, explode(sequence(1, 9)) day FROM {ROWS}").coalesce(1)
+    df = days.selectExpr("IF(day IN (1, 3), y, 0) y", "s", "make_date(2026, 6, day) d")
+    used = evaluate(df, label="y", score="s", date="d", reference={}).references
+    found = {day: (used[june(day)]["s"].last_date.day, used[june(day)]["s"].has_labels) for day in (3, 7, 9)}
+    assert found == {3: (1, True), 7: (3, True), 9: (5, False)}
 
 
 def test_drift_needs_no_labels_at_all_and_a_reference_to_be_asked_for(rows):

@@ -156,6 +156,10 @@ def test_with_no_labels_at_all_and_a_model_that_is_replaced(morning, cli, tmp_pa
     assert "are far from the reference of 2026-06-03" in report.out
     assert "are far from the reference of 2026-06-03" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
+    write_day(tmp_path / "scores", june(3), p_churn=scores(3)["p_churn"], version=[2] * 400)
+    assert days_of(morning(6, 3), "monitored_dates") == [3, 4, 5]
+    assert list(by_date(out, "monitor_runs", "status").values()) == ["ok"] * 3 + ["checks_failed", "ok"]
+
 
 def test_labels_that_arrive_in_the_table_do_not_rewrite_an_estimate(morning, tmp_path):
     daily_config(tmp_path, reference={})
@@ -193,6 +197,28 @@ def test_a_fixed_stretch_and_a_validation_file(morning, cli, tmp_path):  # noqa:
     done = cli("run", "--input", tmp_path / "today.csv", "--reference", tmp_path / "validation.csv", *flags)
     assert done.status == 0, done.err
     assert values(tmp_path / "files", "estimates", "prevalence") == {4: close(expected)}
+
+    daily_config(tmp_path)
+    write_day(tmp_path / "scores", june(5), **scores(5))
+    morning(6)
+    assert "before its labels" not in cli("report", "--output", tmp_path / "out").out
+
+
+def test_a_refused_date_is_no_reference_and_lost_labels_are_noticed(morning, cli, tmp_path):  # noqa: F811
+    config = daily_config(tmp_path, {"id": "id"}, reference={})
+    for day in (1, 2, 3):
+        write_day(tmp_path / "scores", june(day), **scores(day, id=np.arange(400) // (2 if day == 2 else 1)))
+    assert cli("run", "--config", config, "--date", june(3)).status == 0
+    assert used(tmp_path / "out") == {3: (1, True)}
+
+    daily_config(tmp_path, reference={"path": write_rows(tmp_path / "validation", **scores(0))})
+    shutil.rmtree(tmp_path / "scores")
+    write_day(tmp_path / "scores", june(4), p_churn=scores(4)["p_churn"])
+    told = morning(5, 2)
+    assert ("'churned' does not exist" in told["problems"][-1], days_of(told, "monitored_dates")) == (
+        True,
+        [4],
+    )
 
 
 def test_a_fault_of_the_labels_does_not_silence_the_alarm(morning, tmp_path):
