@@ -92,7 +92,7 @@ def test_a_mistake_in_the_file_names_its_fix(sections, message):
         (["--date-column", "d", "--from", "2026-06-02", "--to", "2026-06-01"], "is after --to"),
         (["--date-column", "d", "--to", "2026-02-30"], "must be a day"),
         (["--treshold", "0.3"], "Did you mean '--thresholds'?"),
-        (["--thresholds", "high"], "invalid float value"),
+        (["--thresholds", "high"], "must be a number or one of best_f1"),
         (["--option", "header"], "KEY=VALUE"),
         (["--table", "ml.scores"], "not both"),
         (["--output-format", "delta"], "needs either `path` or `database`"),

@@ -74,7 +74,7 @@ class Store:
         """
         if not dates:
             return
-        scope, (ledger,) = Scope(name, sorted(set(dates))), LEDGERS.keys() & tables
+        scope, ledger = Scope(name, sorted(set(dates))), _ledger_among(tables)
         own = [*LEDGERS[ledger], "checks", ledger]
         with self.writing(name) if len(self.ledgers) > 1 else nullcontext():
             shared = self._shared_checks(ledger, scope, tables)
@@ -89,7 +89,7 @@ class Store:
         """Replace the rows of a ledger, and of `checks` if given, on complete dates. Run ids stay."""
         if not dates:
             return
-        scope, (ledger,) = Scope(name, sorted(set(dates))), LEDGERS.keys() & tables
+        scope, ledger = Scope(name, sorted(set(dates))), _ledger_among(tables)
         with self.writing(name):
             tables = {**tables, **self._shared_checks(ledger, scope, tables)}
             prepared = {table: prepare(self._spark, table, scope, frame) for table, frame in tables.items()}
@@ -189,6 +189,10 @@ class Store:
 
     def _redacted(self, text: str) -> str:
         return redact(text, [Source(path=self._output.path)])
+
+
+def _ledger_among(tables: Mapping[str, Rows]) -> str:
+    return next((ledger for ledger in LEDGERS if ledger in tables), "runs")
 
 
 def _tables_for(spark: SparkSession, output: Output) -> Tables:

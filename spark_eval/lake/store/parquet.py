@@ -102,7 +102,8 @@ class ParquetFolders(FolderTables):
         return self._folder.files(f"{tables}/evaluation=*/eval_date=*/eval_date=*/*.parquet")
 
     def withdraw(self, ledger: str, scope: Scope) -> None:
-        if self._stored(ledger, scope.name, scope.dates):
+        # That `monitor_runs` exists tells other runs that the output is monitored, even after a kill.
+        if self._stored(ledger, scope.name, scope.dates) or (ledger != "runs" and not self.has(ledger)):
             self.replace(ledger, scope, no_rows(self._spark, ledger), [])
 
     def replace(self, table: str, scope: Scope, rows: DataFrame, filled: Sequence[date]) -> None:
