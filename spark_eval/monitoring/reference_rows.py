@@ -7,8 +7,9 @@ from datetime import date
 from functools import cached_property
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
-from spark_eval.errors import SparkEvalError
+from spark_eval.errors import SparkEvalError, listed
 from spark_eval.monitoring.misfits import Reading, of_the_reference
 from spark_eval.options import Options
 from spark_eval.passes import Pass, read_dates
@@ -16,9 +17,13 @@ from spark_eval.predictions.audit import Verdict
 from spark_eval.predictions.canonical import is_dated, scoring_day
 from spark_eval.predictions.layout import Cohort
 from spark_eval.predictions.scored import Scored
-from spark_eval.text.columns import has_column
+from spark_eval.text.columns import find_column, has_column
+from spark_eval.text.dates import DATE_FORMAT_FIX
+from spark_eval.text.labels import LabelKeys
 
 Day = date | None
+
+_MOST_DATES = 100_000
 
 
 def reference_options(options: Options) -> Options:
@@ -39,20 +44,22 @@ class OtherSource:
                     f"There is no label column {options.label!r}. Set `label` to the one with its labels."
                 )
             self.scored.without_labels(frame, self.scored.no_label())
-            self._day = (
-                scoring_day(frame, options) if options.date and has_column(frame, options.date) else None
-            )
+            self._days = None
+            if options.date and has_column(frame, options.date):
+                day, written = scoring_day(frame, options), find_column(frame, options.date, "date").column
+                self._days = frame.select(
+                    F.when(is_dated(day), day), F.when(~is_dated(day), written.cast("string"))
+                )
         except SparkEvalError as error:
             raise SparkEvalError(*of_the_reference(error.problems)) from None
 
     @cached_property
     def dates(self) -> list[date]:
-        if self._day is None:
-            return []
-        return sorted(
-            day
-            for (day,) in self.scored.frame.where(is_dated(self._day)).select(self._day).distinct().collect()
-        )
+        """They say how many rows a date has, and whether it overlaps the rows being judged."""
+        found = [] if self._days is None else self._days.distinct().take(_MOST_DATES)
+        if unreadable := sorted(text for _, text in found if LabelKeys()(text)):
+            raise SparkEvalError(*of_the_reference([f"{listed(unreadable)} is no date. {DATE_FORMAT_FIX}."]))
+        return sorted(day for day, _ in found if day)
 
 
 class ReferenceRows:
