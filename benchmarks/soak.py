@@ -14,7 +14,8 @@ _STALLED_SECONDS = 300
 
 def main(configuration: str) -> None:
     os.environ["PYSPARK_PYTHON"] = sys.executable
-    spark = SparkSession.builder.master("local[2]").config("spark.driver.host", "127.0.0.1").getOrCreate()
+    settings = {"spark.driver.host": "127.0.0.1", "spark.ui.showConsoleProgress": "false"}
+    spark = SparkSession.builder.master("local[2]").config(map=dict(settings)).getOrCreate()
     spark.sparkContext.setLogLevel("ERROR")
     job, times = command("run", "--config", configuration), []
     for _ in range(RUNS):

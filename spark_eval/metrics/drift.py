@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from spark_eval.arrays import Array, ratio, stack, take
 from spark_eval.metrics.metric import Metric
-from spark_eval.metrics.of_curve import OF_CURVE
 from spark_eval.metrics.shared import all_rows, operating_points
 from spark_eval.statistics.confusion import confusion
 from spark_eval.statistics.distances import area_between, below_deciles, score_sums
@@ -87,8 +86,8 @@ DRIFT = {
         "the widest gap between the distribution functions",
         _ONE_SIDE,
         better="lower",
-        statistics=OF_CURVE["ks"].statistics,
-        figures=_distance(OF_CURVE["ks"].compute),
+        statistics=(area_between,),
+        figures=_distance(lambda block: block[area_between].widest_gap),
     ),
     "wasserstein": OfDrift(
         "Wasserstein distance, in the units of the score",

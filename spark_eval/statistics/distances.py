@@ -19,13 +19,16 @@ class Area(State):
 
     OF_NO_ROWS = np.nan
     value: Array
+    widest_gap: Array
     highest: Array
     lowest: Array
     last_gap: Array
 
     def merge(self, lower: Self) -> Self:
         value = self.value + self.last_gap * (self.lowest - lower.highest) + lower.value
-        both = type(self)(value, self.highest, lower.lowest, lower.last_gap)
+        both = type(self)(
+            value, np.maximum(self.widest_gap, lower.widest_gap), self.highest, lower.lowest, lower.last_gap
+        )
         return both.map(lambda own, alone: np.asarray(np.where(np.isnan(self.highest), alone, own)), lower)
 
 
@@ -35,7 +38,10 @@ def area_between(steps: Steps) -> Area:
     positives, negatives = (segments.spread(ratio(1, own)) for own in (steps.positives, steps.negatives))
     gaps, widths = np.abs(steps.tp * positives - steps.fp * negatives), np.diff(steps.keys, append=0)
     widths[lasts] = 0
-    return Area(segments.dot(gaps, widths), -steps.keys[segments.starts], -steps.keys[lasts], gaps[lasts])
+    widest = segments.reduce(np.maximum, gaps, np.nan)
+    return Area(
+        segments.dot(gaps, widths), widest, -steps.keys[segments.starts], -steps.keys[lasts], gaps[lasts]
+    )
 
 
 @of_steps
