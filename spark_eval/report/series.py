@@ -121,7 +121,7 @@ class Drawing:
         facts = self._facts
         wanted = _MULTICLASS_TRENDS if facts.classes else _BINARY_TRENDS
         names = [name for name in wanted if name in facts.card][:_MOST_TRENDS]
-        thresholds = set(facts.learned.values()) or {facts.threshold}
+        thresholds = dict.fromkeys(facts.learned.values() if facts.learned else [facts.threshold])
         history = (
             self._tables["metrics"]
             .where(

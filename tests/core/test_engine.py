@@ -31,7 +31,7 @@ def tasks(monkeypatch):
         seen.append(len(plan.fingerprints))
         return engine.count(chunks, plan)
 
-    monkeypatch.setattr("spark_eval.evaluation.count", count)
+    monkeypatch.setattr("spark_eval.measuring.count", count)
     return seen
 
 

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from spark_eval.lake.packages import session_settings
 from tests.platforms.lake.setups import QUICK_START
 from tests.store.sample import days
 from tests.submit.churn import churn_rows, write_parquet
@@ -71,6 +72,9 @@ def kill_at(pattern, argv, folder, settings=None):
     def files():
         return set(glob.glob(pattern, recursive=True, include_hidden=True))  # noqa: PTH207 (folders vanish)
 
+    # Naming the jars spares a second start of Java, which test_jars.py covers.
+    jars = session_settings([argv[argv.index("--output-format") + 1]]).get("spark.jars.packages")
+    settings = ({"spark.jars.packages": jars} if jars else {}) | (settings or {})
     before = files()
     deadline = time.monotonic() + _PATIENCE_SECONDS
     with started(argv, folder, settings) as process:
