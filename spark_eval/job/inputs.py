@@ -60,6 +60,8 @@ class Inputs:
         """The fields of the day's provenance that stay the same while its rows and labels do."""
         scores = self.score_files.mark(day)
         labels = (self.events or self.label_files).mark(day) if self.labels else "none"
+        if not self.labels and (events := self.scored.events) and events.is_usable:
+            labels = events.mark_of_the_gone(day)
         return {"scores": scores, "labels": labels and digest([labels, self.reading])}
 
 

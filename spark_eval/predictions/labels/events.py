@@ -12,6 +12,7 @@ from spark_eval.digests import digest
 from spark_eval.errors import SparkEvalError, listed
 from spark_eval.predictions.audit import Audit
 from spark_eval.predictions.labels.rhythm import Gap, find_gaps, starts_after
+from spark_eval.predictions.labels.settings import days_before
 from spark_eval.predictions.labels.source import Labelled, LabelSource
 from spark_eval.tables import WHOLE_TABLE
 from spark_eval.text.columns import find_column
@@ -93,7 +94,13 @@ class EventTable(LabelSource):
 
     def mark(self, day: date) -> str:
         """Stays the same only while the day's labels do."""
-        end = self._end(day)
+        return self._mark_through(self._end(day))
+
+    def mark_of_the_gone(self, day: date) -> str:
+        """Stays the same only while the rows that `known_to_be_gone` excludes do."""
+        return self._mark_through(days_before(day, timedelta(self.labels.delay_days or 0)))
+
+    def _mark_through(self, end: date) -> str:
         return digest(sum(hashed for when, hashed in self._days.hashes.items() if when <= end))
 
     def events_within(self, day: date) -> int:

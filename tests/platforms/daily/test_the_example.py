@@ -60,6 +60,6 @@ def test_it_heals_a_history_of_late_stalled_and_corrected_data(tmp_path):
 
     backfill = tmp_path / "backfill.toml"
     backfill.write_text((ROOT / EXAMPLE).read_text().replace('"lake/', f'"{lake}/'))
-    flags = ["--config", backfill, "--to", june(11), "--output", lake / "clean"]
+    flags = ["--config", backfill, "--as-of", june(45), "--output", lake / "clean"]
     assert run_command(["run", *map(str, flags)]) == 0
     assert_same_tables(out, lake / "clean")
