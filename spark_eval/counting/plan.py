@@ -42,9 +42,6 @@ class Plan:
     building_tasks: int
     is_small: bool
 
-    def sortings_of(self, model: int) -> list[Sorting]:
-        return [sorting for sorting in self.sortings if sorting.model == model]
-
     def kind_of(self, statistic: AnyStatistic) -> int:
         return Kind.FIRST_STATISTIC + self.statistics.index(statistic)
 

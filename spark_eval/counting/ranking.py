@@ -79,7 +79,9 @@ class _Range:
                 ranks.append(np.empty_like(own))
                 ranks[-1][order] = own
         for model, keys in enumerate(rows.paired if ranks else (), 1):
-            (onward,) = (s for s in self.plan.sortings_of(model) if s.slice_key == sorting.slice_key)
+            (onward,) = (
+                s for s in self.plan.sortings if (s.model, s.slice_key) == (model, sorting.slice_key)
+            )
             yield from deal(replace(rows, keys=keys, paired=ranks), onward, sorting.first_ranking[self.at])
 
     def _parts(self, source: Steps | Pairs) -> Iterator[Message]:

@@ -20,7 +20,7 @@ from spark_eval.job.inputs import Inputs
 from spark_eval.job.records import new_runs, result_tables, verdict_tables
 from spark_eval.job.references import ReferenceMarks
 from spark_eval.job.schedule import Window, in_words
-from spark_eval.job.selection import Selection, last_due
+from spark_eval.job.selection import Selection
 from spark_eval.job.stored_runs import StoredRuns, read_runs, stored_tables
 from spark_eval.job.triage import Triage
 from spark_eval.lake.store import Store
@@ -90,7 +90,7 @@ class Track(ABC):
         if selection.first and selection.first == selection.last:
             require_own_dates(self.spark, config, self.stored, [selection.first])
         if selection.as_of:
-            require_one_meaning(config, self.stored, last_due(config, selection, monitors=self._monitors))
+            require_one_meaning(config, self.stored, self.window.due)
 
     def evaluate(
         self,
@@ -152,8 +152,9 @@ class Track(ABC):
 
     @property
     def has_changes(self) -> bool:
-        gate = Gate(self.config, self.ledger_name, self.stored, [], self.selection.as_of)
-        return bool(self._new or self._restamped or gate.outdated)
+        if self._new or self._restamped:
+            return True
+        return bool(Gate(self.config, self.ledger_name, self.stored, [], self.selection.as_of).outdated)
 
     def record(self, marks: ReferenceMarks) -> None:
         """Judge and write, as the only writer."""

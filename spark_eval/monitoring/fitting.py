@@ -74,7 +74,7 @@ class Calibrated:
 
 
 def _interpolated(values: Array, scores: Array, chances: Array) -> Array:
-    """`np.interp`, which searches each value on its own and takes five times as long."""
+    """`np.interp`, which searches each value on its own. Only values between two level stretches need it."""
     at = bin_of(values, scores)
     found: Array = np.r_[chances[0], chances].take(at)
     sloping = np.flatnonzero((np.diff(chances, prepend=chances[0], append=chances[-1]) != 0).take(at))
