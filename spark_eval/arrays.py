@@ -81,9 +81,14 @@ def _leading_bits(values: Array, bits: int, low: Array, high: Array) -> Array:
 
 
 def sort_order(values: Array) -> Array:
-    """`argsort` of 64-bit numbers, by radix. NumPy's own takes six times as long on some processors."""
-    leading = _leading_bits(values, 32, values.min(keepdims=True), values.max(keepdims=True))
-    order: Array = np.lexsort((leading.astype(np.uint16), (leading >> np.uint64(16)).astype(np.uint16)))
+    """`argsort`, which is several times slower than a `sort` of each value's leading bits and position."""
+    bits = len(values).bit_length()
+    packed = _leading_bits(values, 64 - bits, values.min(keepdims=True), values.max(keepdims=True))
+    packed <<= np.uint64(bits)
+    packed |= np.arange(len(values), dtype=np.uint64)
+    packed.sort()
+    order: Array = packed.view(np.int64)
+    order &= (1 << bits) - 1
     nearly = values.take(order)
     return order.take(nearly.argsort(kind="stable")) if (nearly[1:] < nearly[:-1]).any() else order
 

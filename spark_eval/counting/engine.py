@@ -15,12 +15,13 @@ from spark_eval.counting.counted import Counted
 from spark_eval.counting.dealing import deal_chunks
 from spark_eval.counting.feeds import Feed
 from spark_eval.counting.messages import (
+    UNLIMITED,
     Kind,
+    batches_of,
     collect,
     deliver,
     first_stage,
     joined,
-    narrow_rows,
     on_driver,
     on_spark,
     only,
@@ -67,7 +68,7 @@ def surveyed(
     work = partial(survey, layout=layout, sizes=sizes, stop_at_limit=stop_at_limit)
     most_rows = sizes.driver_scores // (len(layout.models) * layout.slots * len(layout.slice_keys))
     with ExitStack() as held:
-        with narrow_rows(canonical.sparkSession):
+        with batches_of(canonical.sparkSession, UNLIMITED):
             # Only a worker can say whether the workers have SciPy.
             small = None if layout.options.empc else _if_small(canonical, most_rows)
             chunks = first_stage(_in_few_tasks(canonical) if small is None else small, work)

@@ -25,6 +25,10 @@ from spark_eval.tables import arrow_schema, ddl
 
 # Spark hands Python 10,000 rows at a time whatever their size, so messages travel in parts of this size.
 _PART_BYTES = 8192
+# A batch of this size stays in the processor's cache, and Java need not grow its buffers for it.
+_BATCH_BYTES = 1 << 20
+# Without a limit, Spark 4 does not measure its batch after every row, which is three quarters of a transfer.
+UNLIMITED = 2**31 - 1
 _SCHEMA = {"address": "int", "kind": "int", "serial": "bigint", "part": "int", "data": "binary"}
 # For each partition, an integer that Spark's hash sends there.
 _KEYS_BY_PARTITION: dict[int, str] = {}
@@ -72,7 +76,7 @@ def _batches(messages: Iterable[Message]) -> Iterator[pa.RecordBatch]:
             (message.address, message.kind, sent if message.serial is None else message.serial, data)
         )
         size += len(data)
-        if size > 1 << 20:
+        if size > _BATCH_BYTES:
             yield _batch(waiting)
             waiting, size = [], 0
     if waiting:
@@ -135,7 +139,8 @@ def only(frame: Rows, *kinds: int) -> Rows:
 def on_driver(frame: Rows) -> pa.Table:
     if isinstance(frame, pa.Table):
         return frame
-    columns = list(zip(*frame.collect(), strict=True)) or [()] * len(_SCHEMA)
+    with batches_of(frame.sparkSession, _BATCH_BYTES):
+        columns = list(zip(*frame.collect(), strict=True)) or [()] * len(_SCHEMA)
     return pa.table(columns, schema=arrow_schema(_SCHEMA))
 
 
@@ -184,19 +189,19 @@ def deliver(frame: Rows, partitions: int) -> Rows:
 
 
 @contextmanager
-def narrow_rows(spark: SparkSession) -> Iterator[None]:
-    """Spare Spark 4 from measuring its Arrow batch after every row, which is three quarters of the transfer.
+def batches_of(spark: SparkSession, size: int) -> Iterator[None]:
+    """Have Spark 4 hand Python up to this many bytes at a time.
 
     The setting belongs to this thread's jobs, except on Spark Connect, and yields to one that the user made.
     """
-    key, unlimited = "spark.sql.execution.arrow.maxBytesPerBatch", str(2**31 - 1)
+    key = "spark.sql.execution.arrow.maxBytesPerBatch"
     if is_connect(spark):
-        with preferred(spark, key, own_setting(spark, key) or unlimited):
+        with preferred(spark, key, own_setting(spark, key) or str(size)):
             yield
         return
     context = spark.sparkContext
     before: Any = context.getLocalProperty(key)
-    context.setLocalProperty(key, unlimited)
+    context.setLocalProperty(key, str(size))
     try:
         yield
     finally:

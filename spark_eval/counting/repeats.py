@@ -6,7 +6,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from spark_eval.arrays import Array, sort_order
+from spark_eval.arrays import Array
 from spark_eval.counting.messages import Kind, Message, collect, deliver, only, stage
 from spark_eval.counting.sizes import Sizes
 from spark_eval.frames import Rows
@@ -22,7 +22,7 @@ def repeated_hashes(surveyed: Rows, rows: int, sizes: Sizes) -> list[int]:
 
     def cut(messages: Iterable[Message]) -> Iterator[Message]:
         for message in messages:
-            hashes = _sorted(message.body)
+            hashes = np.sort(message.body)
             # Two of a kind are proof enough, and keep a part small when one key fills the table.
             hashes = np.r_[hashes[:2], hashes[2:][hashes[2:] != hashes[:-2]]]
             for part, run in enumerate(np.split(hashes, hashes.searchsorted(bounds))):
@@ -30,14 +30,10 @@ def repeated_hashes(surveyed: Rows, rows: int, sizes: Sizes) -> list[int]:
 
     def compare(messages: Iterable[Message]) -> Iterator[Message]:
         for part, runs in groupby(messages, attrgetter("address")):
-            hashes = _sorted(np.concatenate([run.body for run in runs]))
+            hashes = np.sort(np.concatenate([run.body for run in runs]))
             repeated: Array = np.unique(hashes[1:][hashes[1:] == hashes[:-1]])
             yield Message(part, Kind.KEYS, repeated[:MOST_HASHES].tolist())
 
     runs = stage(only(surveyed, Kind.KEYS), cut)
     found = collect(stage(deliver(runs, min(parts, 2 + parts // 16 * 2)), compare))
     return [value for message in found for value in message.body][:MOST_HASHES]
-
-
-def _sorted(hashes: Array) -> Array:
-    return hashes.take(sort_order(hashes)) if len(hashes) else hashes
