@@ -1,5 +1,6 @@
 """The command line's grammar. A flag's `dest` is the configuration key that it overrides."""
 
+import shlex
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from dataclasses import fields
@@ -8,6 +9,8 @@ from typing import Any, NoReturn
 
 from spark_eval.errors import SparkEvalError, suggestion
 from spark_eval.job.glue import without_glues_arguments
+from spark_eval.lake.locations import Output, Source
+from spark_eval.lake.secrets import redact
 from spark_eval.options import Options
 from spark_eval.version import __version__
 
@@ -42,6 +45,7 @@ def parse_arguments(argv: Sequence[str]) -> Namespace:
         raise SparkEvalError(*(f"Unknown flag {flag!r}. {suggestion(flag, known)}" for flag in unknown))
     if file := getattr(arguments, "file", None):
         places = [getattr(arguments, f"input.{key}") for key in ("path", "table")]
+        # After other flags, it is more likely the unquoted rest of a value than a new input.
         if any(places) or (argv[1] != file and (arguments.config or getattr(arguments, "input.options"))):
             extra.append(file)
         setattr(arguments, "input.path", file)
@@ -65,6 +69,19 @@ def flag_sections(arguments: Namespace) -> dict[str, Any]:
     if getattr(arguments, "no_output", False):
         sections["output"] = None
     return sections
+
+
+def report_command(output: Output, name: str) -> str:
+    """The command that writes a page of these tables, without secrets."""
+    flags = {
+        "--output": output.path,
+        "--database": output.database,
+        "--output-location": output.location,
+        "--output-format": output.format,
+    }
+    secrets = [Source(path=output.folder)]
+    place = (word for flag, value in flags.items() if value for word in (flag, redact(value, secrets)))
+    return shlex.join(["spark-eval", "report", *place, "--name", name, "--html", "view.html"])
 
 
 def _run_flags(parser: ArgumentParser) -> None:
@@ -157,6 +174,7 @@ def _config_flags(parser: ArgumentParser) -> None:
 
 
 def _output_flags(parser: ArgumentParser) -> Any:
+    """Returns the group of the flags that name a place, of which only one may be given."""
     group = parser.add_argument_group("results")
     place = group.add_mutually_exclusive_group()
     place.add_argument("--output", dest="output.path", metavar="PATH", help="folder of the tables")

@@ -1,14 +1,15 @@
 """What `run` and `report` do once their arguments are known to be good."""
 
 import logging
-import shlex
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_eval.errors import SparkEvalError, listed, suggestion
+from spark_eval.job.arguments import report_command
 from spark_eval.job.config import Config
 from spark_eval.job.console import Console
 from spark_eval.job.files import Files
@@ -29,7 +30,7 @@ from spark_eval.report.views import find_slice
 
 log = logging.getLogger("spark_eval")
 
-_SHOWN = 10
+_LOGGED_CHECKS = 10  # of each status
 
 
 def run(
@@ -63,8 +64,12 @@ def _publish(done: Run, files: Files, console: Console, *, logs_checks: bool) ->
     # On a terminal the summary is about to say this; a log needs each on a line of its own.
     if still_failing or (logs_checks and not sys.stderr.isatty()):
         _log_checks(done, console)
-    shown = _show(done.tables(), config.name, store) if done.has_results else None
-    summary = shown.to_dict() if shown else {"name": config.name}
+    shown, summary = None, dict[str, Any](name=config.name)
+    if done.has_results:
+        tables = done.tables()
+        shown = summarise(tables, name=config.name, location=store.location if store else None)
+        print_summary(shown)
+        summary = shown.to_dict()
     if still_failing:
         verdict = f"{in_words(still_failing)} still fails its checks."
         console.say(f"{verdict} The status stays 3 until a later catch-up passes, or the checks are changed.")
@@ -80,7 +85,7 @@ def _publish(done: Run, files: Files, console: Console, *, logs_checks: bool) ->
     if files.html:
         stored = (store, config.output) if store and config.output else None
         if shown and done.has_every_date:
-            _write_report(done.tables(), shown, files.html, stored)
+            _write_report(tables, shown, files.html, stored)
         elif store and (shown or config.name in store.names()):
             tables = StoredTables(store, config.name, current_ledgers(store, config.name))
             _write_report(tables, summarise(tables, name=config.name), files.html, stored)
@@ -92,10 +97,10 @@ def _log_checks(done: Run, console: Console) -> None:
     outcomes = [(track, outcome) for track in done.tracks for outcome in track.outcomes]
     for status in ("failed", "warned"):
         missed = [(track, outcome) for track, outcome in reversed(outcomes) if outcome["status"] == status]
-        for track, outcome in missed[:_SHOWN]:
+        for track, outcome in missed[:_LOGGED_CHECKS]:
             console.say(describe(outcome, track.stored[outcome["eval_date"]].row["positive_label"]))
-        if missed[_SHOWN:]:
-            console.say(f"And {len(missed) - _SHOWN:,} more {status}: see the table `checks`.")
+        if missed[_LOGGED_CHECKS:]:
+            console.say(f"And {len(missed) - _LOGGED_CHECKS:,} more {status}: see the table `checks`.")
 
 
 def report(spark: SparkSession, output: Output, name: str | None, files: Files, request: Request) -> int:
@@ -136,12 +141,6 @@ def _choose(name: str | None, store: Store) -> str:
     return name or names[0]
 
 
-def _show(tables: Mapping[str, DataFrame], name: str, store: Store | None) -> Summary:
-    summary = summarise(tables, name=name, location=store.location if store else None)
-    print_summary(summary)
-    return summary
-
-
 def _write_report(
     tables: Mapping[str, DataFrame],
     summary: Summary,
@@ -154,10 +153,7 @@ def _write_report(
         config = summary.ledgers["runs"].config(summary.eval_date)
         names = (f"{summary.name}_{own}" for own in config.get("schedule", {}).get("periods", ()))
         periods = [own for name in names if (own := StoredTables(store, name, ["runs"], request))]
-        place = ["--output" if output.path else "--database", store.location]
-        place += ["--output-format", output.format] if output.format else []
-        words = ["spark-eval", "report", *place, "--name", summary.name, "--html", "view.html"]
-        write_report(tables, page, summary, periods=periods, command=shlex.join(words))
+        write_report(tables, page, summary, periods=periods, command=report_command(output, summary.name))
     else:
         write_report(tables, page, summary)
     print(f"Report: {page}", flush=True)

@@ -1,6 +1,7 @@
 """The file, the flags and their mistakes. None of this needs Spark."""
 
 import json
+import shlex
 import subprocess
 import sys
 from dataclasses import fields
@@ -8,9 +9,10 @@ from dataclasses import fields
 import pytest
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.job.arguments import flag_sections, parse_arguments
+from spark_eval.job.arguments import flag_sections, parse_arguments, report_command
 from spark_eval.job.cli import main
 from spark_eval.job.config_file import build_config, read_toml
+from spark_eval.lake.locations import Output
 from spark_eval.options import Options
 from tests.job.lake import daily_config, write_config
 
@@ -176,6 +178,20 @@ def test_an_experiment_cannot_replace_the_files_results(tmp_path, experiment):
     assert configured(*flags, "--name", "trial").name == "trial"
     assert configured(*flags, "--output", tmp_path / "elsewhere").name == "churn"
     assert configured(*flags, "--no-output").output is None
+
+
+@pytest.mark.parametrize(
+    "output",
+    [{"path": "my lake/it's"}, {"database": "ml.eval", "location": "/lake/eval tables", "format": "delta"}],
+)
+def test_the_command_on_a_page_names_the_whole_output(output):
+    arguments = parse_arguments(shlex.split(report_command(Output(**output), "churn"))[1:])
+    assert (arguments.command, flag_sections(arguments)) == ("report", {"output": output, "name": "churn"})
+
+
+@pytest.mark.parametrize("key", ["path", "location"])
+def test_the_command_on_a_page_holds_no_secret(key):
+    assert "s3a://me:***@bucket/eval" in report_command(Output(**{key: "s3a://me:hunter2@bucket/eval"}), "a")
 
 
 def test_flags_that_repeat_or_complete_the_file_are_no_experiment(tmp_path):
