@@ -28,6 +28,7 @@ _REPLACES = {
     ("evaluate", "score"): ["class_scores"],
     ("reference", "path"): ["table", "days", "from", "to", "lag_days"],
 }
+_CHANGE_NO_FIGURE = ("currency", "max_slice_values", "max_classes")
 
 
 def is_url(path: str | None) -> bool:
@@ -71,7 +72,7 @@ def build_config(file: Sections, flags: Sections, path: str | Path | None = None
     merged: dict[str, Any] = {"input": {}, "evaluate": {}} | overridden(file, flags)
     is_named = "name" in merged
     if not is_named:
-        merged["name"] = default_name(path) if path else name_from(_input_stem(section_of(merged, "input")))
+        merged["name"] = default_name(path) if path else _as_name(_input_stem(section_of(merged, "input")))
     if period := section_of(flags, "evaluate").get("period"):
         # The name is that of the dates, unless it was given for this run.
         is_daily = "name" not in flags and not section_of(file, "evaluate").get("period")
@@ -103,13 +104,13 @@ def _experiments(file: Sections, merged: Sections) -> Iterator[str]:
     """The keys that change what is evaluated. A section that the file leaves to the flags has none."""
     for name in ("input", "labels", "evaluate", "reference"):
         before = section_of(file, name)
+        # An empty [reference] is a choice, and so is an [input] that has no [labels].
+        if not (before or (name == "reference" and name in file) or (name == "labels" and "input" in file)):
+            continue
         for key, value in section_of(merged, name).items():
-            if (
-                (before or (name == "reference" and name in file) or (name == "labels" and "input" in file))
-                and value != before.get(key)
-                and (key != "period" or key in before)
-                and value != [before.get(key)]
-            ):
+            is_same = value in (before.get(key), [before.get(key)])
+            has_own_name = key == "period" and key not in before
+            if not (is_same or has_own_name or key in _CHANGE_NO_FIGURE):
                 yield f"{name}.{key}"
 
 
@@ -137,10 +138,10 @@ def _bare(path: str) -> str:
 
 
 def default_name(path: str | Path) -> str:
-    return name_from(PurePath(_bare(str(path))).stem)
+    return _as_name(PurePath(_bare(str(path))).stem)
 
 
-def name_from(stem: str) -> str:
+def _as_name(stem: str) -> str:
     name = re.sub(r"[^A-Za-z0-9_-]+", "_", stem).strip("_")
     if not stem.isascii():
         # Two files named in another script must not share a name, or one would replace the other's results.

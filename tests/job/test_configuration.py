@@ -199,6 +199,11 @@ def test_flags_that_repeat_or_complete_the_file_are_no_experiment(tmp_path):
     assert configured("--config", daily_config(tmp_path, input=None), "--input", "today.csv").name == "churn"
 
 
+@pytest.mark.parametrize("flag", [["--currency", "€"], ["--max-slice-values", 20_000], ["--max-classes", 5]])
+def test_a_flag_that_changes_no_figure_is_no_experiment(tmp_path, flag):
+    assert configured("--config", daily_config(tmp_path), *flag).name == "churn"
+
+
 @pytest.mark.parametrize(
     ("source", "name"),
     [
