@@ -17,7 +17,7 @@ from spark_eval.job.request import Request
 from spark_eval.job.run import Run
 from spark_eval.job.schedule import in_words
 from spark_eval.job.selection import Selection
-from spark_eval.job.stored_runs import StoredTables, current_ledgers
+from spark_eval.job.stored_tables import StoredTables, current_ledgers
 from spark_eval.lake.locations import Output
 from spark_eval.lake.store import Store
 from spark_eval.monitoring.checks import describe

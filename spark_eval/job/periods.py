@@ -100,8 +100,7 @@ class Pooling(Observing):
         return due
 
     def _had_other_columns(self, runs: StoredRuns) -> bool:
-        now = self._now.options
-        return any(run.options.get(key) != now.get(key) for run in runs.values() for key in REQUIRED_COLUMNS)
+        return any(run.differs_from(self._now, REQUIRED_COLUMNS) for run in runs.values())
 
     def _leave(self, first: date, reason: str, level: int) -> None:
         fate = "Kept what is stored for" if first in self.stored else "Did not store"

@@ -39,9 +39,8 @@ class ReferenceMarks:
             monitored = self._monitored()
             oldest = sorted(day for day in monitored if day >= self._stretch.earliest)[:1]
             found = {day: monitored[day] for day in oldest}
-        for first, last, has_labels in sorted(
-            set(map(_span, run.references.values()))
-        ):  # and what each model had
+        # And what each model had.
+        for first, last, has_labels in sorted(set(map(_span, run.references.values()))):
             ledger = runs if has_labels else self._monitored() if monitors else {}
             found |= {day: own for day, own in ledger.items() if first <= day <= last and day not in found}
         return digest([(day, found[day].provenance.rows) for day in sorted(found)])

@@ -88,7 +88,6 @@ class Run:
             reference = open_reference(config, inputs, as_of, marks, held)
             context = Context(inputs, reference, marks, started_at, progress)
             self._round(self.tracks, context)
-            # What was just written may be the reference of a stored date.
             if overtaken := [track for track in self.tracks if track.is_overtaken(marks)]:
                 self._round(overtaken, context)
             for periods in self.pooling:

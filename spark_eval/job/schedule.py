@@ -95,7 +95,7 @@ class Window:
 def spans(days: Iterable[date]) -> list[tuple[date, date]]:
     """The first and last day of each unbroken stretch."""
     stretches = groupby(enumerate(sorted(days)), lambda pair: pair[1].toordinal() - pair[0])
-    return [(days[0][1], days[-1][1]) for days in (list(stretch) for _, stretch in stretches)]
+    return [(pairs[0][1], pairs[-1][1]) for pairs in (list(stretch) for _, stretch in stretches)]
 
 
 def in_words(days: Iterable[date]) -> str:

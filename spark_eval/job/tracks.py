@@ -27,7 +27,8 @@ from spark_eval.job.records import new_runs, result_tables, verdict_tables
 from spark_eval.job.references import ReferenceMarks
 from spark_eval.job.schedule import NO_USABLE_ROWS, Window, in_words
 from spark_eval.job.selection import Selection
-from spark_eval.job.stored_runs import StoredRuns, StoredTables, read_runs
+from spark_eval.job.stored_runs import StoredRuns, read_runs
+from spark_eval.job.stored_tables import StoredTables
 from spark_eval.job.triage import Triage
 from spark_eval.lake.store import Store
 from spark_eval.measuring import Progress, monitor, observe
@@ -78,6 +79,11 @@ class Track(ABC):
 
     @abstractmethod
     def _measure(self, context: Context, rows: DataFrame, triage: Triage) -> Result: ...
+
+    def _by_date(self, context: Context, triage: Triage) -> dict[str, Any]:
+        """How to measure dates that stand alone. In a catch-up, a refused one does not stop the others."""
+        skips = bool(self.selection.as_of)
+        return {"skip_refused": skips, "is_wanted": triage.is_wanted, "progress": context.progress}
 
     def _validate(self, inputs: Inputs, triage: Triage) -> None:  # noqa: B027
         """What can be refused only once the rows are counted."""
@@ -139,6 +145,7 @@ class Track(ABC):
         return {day for day in watched if marks.is_outdated(self.stored[day], monitors=self._monitors)}
 
     def is_overtaken(self, marks: ReferenceMarks) -> bool:
+        """Whether this run's own writes have changed the reference of a stored date."""
         return bool(self._with_other_references(marks) - self._outdated)
 
     @property
@@ -199,7 +206,7 @@ class Track(ABC):
             self.outcomes += [outcome for outcome in outcomes if outcome["eval_date"] in new]
             verdicts = tables_of({day: judged[day] for day in new}, outcomes)
             self._verdicts = {
-                name: local_frame(spark, rows, STORED_SCHEMAS[name]) for name, rows in verdicts.items()
+                table: local_frame(spark, rows, STORED_SCHEMAS[table]) for table, rows in verdicts.items()
             }
             if store:
                 store.replace(name, list(new), result_tables(self._result, new) | verdicts)
@@ -247,8 +254,7 @@ class Observing(Track):
         if scored.options.period:
             rows = scored.only(rows, triage.has_its_events) if scored.events else rows
             return observe(scored, rows, context.reference, progress=progress)
-        how: dict[str, Any] = {"skip_refused": bool(self.selection.as_of), "is_wanted": triage.is_wanted}
-        return observe(scored, rows, context.reference, progress=progress, **how)
+        return observe(scored, rows, context.reference, **self._by_date(context, triage))
 
     def _validate(self, inputs: Inputs, triage: Triage) -> None:
         labels, result = inputs.labels, self._result
@@ -268,5 +274,4 @@ class Monitoring(Track):
 
     def _measure(self, context: Context, rows: DataFrame, triage: Triage) -> Result:
         assert context.reference
-        how: dict[str, Any] = {"skip_refused": bool(self.selection.as_of), "is_wanted": triage.is_wanted}
-        return monitor(context.inputs.scored, rows, context.reference, progress=context.progress, **how)
+        return monitor(context.inputs.scored, rows, context.reference, **self._by_date(context, triage))

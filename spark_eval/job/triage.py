@@ -1,6 +1,5 @@
 """Decide for each date: evaluate it, leave what is stored, or hold it back."""
 
-import json
 import logging
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -13,7 +12,7 @@ from spark_eval.errors import SparkEvalError
 from spark_eval.job.config import Config
 from spark_eval.job.inputs import Inputs
 from spark_eval.job.schedule import Window, in_words, spans
-from spark_eval.job.stored_runs import StoredRun, StoredRuns, current_meaning
+from spark_eval.job.stored_runs import StoredRun, StoredRuns, current_run
 from spark_eval.lake.read.inventory import Span
 from spark_eval.monitoring.reference import GONE
 from spark_eval.predictions.audit import Audit
@@ -36,8 +35,8 @@ class Triage:
     ) -> None:
         """`outdated` are the dates whose reference has changed."""
         self._inputs, self._window, self._outdated = inputs, window, outdated
-        self._meaning, self._options = current_meaning(config), json.loads(config.to_json())["evaluate"]
-        alike = [day for day, run in stored.items() if run.meaning == self._meaning]
+        self._now = current_run(config)
+        alike = [day for day, run in stored.items() if run.meaning == self._now.meaning]
         self._newest_of_this_meaning = max(alike, default=date.max)
         self._watched = {day: run for day, run in stored.items() if window.as_of and window.holds(day)}
         self._unfinished = inputs.label_files.unfinished | inputs.score_files.unfinished
@@ -60,7 +59,7 @@ class Triage:
         return inputs.scores.where(self._window.condition(inputs.day, without))
 
     def _is_left_alone(self, day: date, run: StoredRun) -> bool:
-        if run.meaning != self._meaning:
+        if run.meaning != self._now.meaning:
             # Old rows may not fit the new meaning. Those after its newest date have only waited their turn.
             return day < self._newest_of_this_meaning
         marks = self._inputs.marks(day)
@@ -68,7 +67,7 @@ class Triage:
         if all(is_same) and day not in self._outdated:
             return True
         # Scoring the past with a new model would replace the very history that it is to be held against.
-        is_of_another_model = _champion(run.options) != _champion(self._options)
+        is_of_another_model = _champion(run.options) != _champion(self._now.options)
         if is_of_another_model:
             self._warnings[_OTHER_COLUMNS].add(day)
         return is_of_another_model
@@ -76,7 +75,7 @@ class Triage:
     def is_wanted(self, day: date | None, audit: Audit, fingerprint: str) -> bool:
         assert day
         run, events = self._watched.get(day), self._inputs.events
-        run = run if run and run.meaning == self._meaning else None
+        run = run if run and run.meaning == self._now.meaning else None
         if run and run.provenance.rows == fingerprint and day not in self._outdated:
             self.unchanged.append(day)
         elif run and (loss := self._loss(day, run, audit)):
@@ -127,7 +126,7 @@ class Triage:
 
     def _had_other(self, options: Sequence[str], day: date) -> bool:
         run = self._watched.get(day)
-        return run is not None and any(run.options.get(key) != self._options.get(key) for key in options)
+        return run is not None and run.differs_from(self._now, options)
 
     def is_held(self, day: date) -> bool:
         noted = (*self._problems.values(), *self._warnings.values(), self.unchanged)
