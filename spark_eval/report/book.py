@@ -32,9 +32,9 @@ class Book:
     tables: Mapping[str, DataFrame]
     summary: Summary
     contents: Contents
-    places: Sequence[Place]  # with labels
+    places: Sequence[Place]  # whose observed figures are read
     drawn: Sequence[Place]  # those of them whose curves are read; the first's are read in detail
-    early_places: Sequence[Place]
+    early_places: Sequence[Place]  # whose drift and estimates, known before the labels, are read
     followed: Sequence[Slice]  # over every date
 
     @cached_property
@@ -53,6 +53,7 @@ class Book:
 
     @cached_property
     def early_history(self) -> tuple[History, History]:
+        """Of drift, and of the estimates."""
         return read_early_history(self.tables, self.contents, self.followed, self.early)
 
     @cached_property

@@ -9,9 +9,8 @@ from statistics import NormalDist
 import numpy as np
 
 from spark_eval.arrays import Columns, take
-from spark_eval.options import Options
 from spark_eval.report.early_findings import SHIFTED
-from spark_eval.report.evidence import FEWEST_OF_A_CLASS
+from spark_eval.report.evidence import FEWEST_OF_A_CLASS, risk_of
 from spark_eval.report.facts import SMALL_SLICE_ROWS, Facts
 from spark_eval.report.views import WHOLE, Slice
 from spark_eval.report.wording import counted, distinctly, is_money, slice_name, title
@@ -67,7 +66,7 @@ def fall_of(history: Columns, metric: str, facts: Facts) -> Fall | None:
     nearer = np.cumsum(((before + now) / 2 - values[split:])[::-1])
     began = len(values) - 1 - int(np.argmax(nearer))
 
-    z = NormalDist().inv_cdf((1 + (facts.confidence or Options.confidence)) / 2)
+    z = NormalDist().inv_cdf(1 - risk_of(facts.confidence) / 2)
     errors = np.array([(values - low)[:split].mean(), high[-1] - now]) / z
     # On millions of rows an interval is narrower than the ordinary ups and downs: the steps but the fall.
     steps = np.delete(np.diff(values), began - 1)
@@ -111,8 +110,7 @@ def _told(
 ) -> Change | None:
     def is_real(fall: Fall, tests: int) -> bool:
         """Bonferroni: of many figures and slices, one is bound to look lower."""
-        risk = 1 - (facts.confidence or Options.confidence)
-        return fall.errors > NormalDist().inv_cdf(1 - risk / 2 / max(tests, 1))
+        return fall.errors > NormalDist().inv_cdf(1 - risk_of(facts.confidence) / 2 / max(tests, 1))
 
     def span(fall: Fall) -> str:
         return "from {} to {}".format(*distinctly(metric, (fall.before, fall.now), facts.currency))

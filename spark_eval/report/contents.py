@@ -7,6 +7,7 @@ from functools import reduce
 from itertools import chain, zip_longest
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from spark_eval.report.fetch import Fetched, Record, matches
 from spark_eval.report.summary import MOST_MODELS, Summary
@@ -74,6 +75,8 @@ class Index:
 
 
 def read_index(tables: Mapping[str, DataFrame]) -> Index:
+    """One pass finds all three: each row stands once for its date, its slice and its model."""
+
     def entries(table: str) -> DataFrame:
         kinds = f"'{table}', NULL, string(eval_date), 'slice', slice_key, slice_value, 'model', NULL, model"
         sizes = tables[table].where(matches(metric="rows"))
@@ -81,8 +84,7 @@ def read_index(tables: Mapping[str, DataFrame]) -> Index:
 
     frames = [entries(table) for table in ("metrics", "drift") if table in tables]
     stacked = reduce(lambda left, right: left.union(right), frames).groupBy("kind", *Slice._fields)
-    latest = stacked.agg({"eval_date": "max", "value": "max"})
-    latest = latest.withColumnRenamed("max(eval_date)", "day").withColumnRenamed("max(value)", "size")
+    latest = stacked.agg(F.max("eval_date").alias("day"), F.max("value").alias("size"))
     found = Fetched(latest, ["kind", "-day", "-size", *Slice._fields])
 
     def of(kind: str) -> list[Record]:

@@ -23,7 +23,7 @@ def comparison_outcome(row: Record, facts: Facts) -> str:
     if None in (row["ci_low"], row["p_value"]) or _too_few(facts, rows, positives):
         return "untested"
     # Bonferroni: of many challengers or classes, one is bound to look better.
-    if row["p_value"] * facts.comparison_count >= _risk(facts):
+    if row["p_value"] * facts.comparison_count >= risk_of(facts.confidence):
         return "unclear"
     return "better" if row["difference"] > 0 else "worse"
 
@@ -40,9 +40,8 @@ def is_weak(row: Record, facts: Facts) -> bool:
         return False
     if facts.slices.metric == "roc_auc" and _too_few(facts, row["rows"], row["rows"] * row["prevalence"]):
         return False
-    return bool(
-        row["value"] + _widening(_risk(facts), facts.slices.total) * (row["ci_high"] - row["value"]) < overall
-    )
+    widening = _widening(risk_of(facts.confidence), facts.slices.total)
+    return bool(row["value"] + widening * (row["ci_high"] - row["value"]) < overall)
 
 
 def widest_gap(slices: Sequence[Record], confidence: float | None) -> Record | None:
@@ -52,7 +51,7 @@ def widest_gap(slices: Sequence[Record], confidence: float | None) -> Record | N
     )
     keys = [list(own)[:_MOST_COMPARED_SLICES] for _, own in groupby(by_size, itemgetter("slice_key"))]
     pairs = len(GAP_METRICS) * sum(len(own) * (len(own) - 1) // 2 for own in keys)
-    widening, widest = _widening(1 - (confidence or Options.confidence), max(pairs, 1)), []
+    widening, widest = _widening(risk_of(confidence), max(pairs, 1)), []
     for own, metric in ((own, metric) for own in keys for metric in GAP_METRICS):
         value, low, high = (
             np.array([row.get(metric + end) for row in own], float) for end in ("", "_low", "_high")
@@ -79,8 +78,9 @@ def _widening(risk: float, tests: int) -> float:
     return NormalDist().inv_cdf(risk / 2 / tests) / NormalDist().inv_cdf(risk / 2)
 
 
-def _risk(facts: Facts) -> float:
-    return 1 - (facts.confidence or Options.confidence)
+def risk_of(confidence: float | None) -> float:
+    """Of a false alarm. Tables that come without their settings have the default."""
+    return 1 - (confidence or Options.confidence)
 
 
 def _support(facts: Facts, class_label: str | None) -> float | None:

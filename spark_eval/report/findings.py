@@ -96,7 +96,7 @@ def mistake_findings(facts: Facts) -> Iterator[str]:
     if tp + fn:
         share = percent(fn / (tp + fn))
         if facts.is_weighted or not positives:
-            whom = "churners" if facts.is_churn else f"rows {labelled(facts)}"
+            whom = _positives(facts)
             yield f"{'By weight, the' if facts.is_weighted else 'The'} model missed {share} of the {whom}."
         else:
             whom = (
@@ -117,6 +117,10 @@ def mistake_findings(facts: Facts) -> Iterator[str]:
     else:
         alarms = counted(wasted, "was a false alarm", "were false alarms")
         yield f"Of {about}{counted(flagged, 'flagged row')}{each}, {alarms} ({share})."
+
+
+def _positives(facts: Facts) -> str:
+    return "churners" if facts.is_churn else f"rows {labelled(facts)}"
 
 
 def _multiclass(facts: Facts, classes: Classes) -> Iterator[str]:
@@ -165,7 +169,7 @@ def _money(facts: Facts) -> Iterator[str]:
 def _offers(facts: Facts) -> Iterator[str]:
     if not facts.holdout_rate or facts.classes:
         return
-    saved, whom = facts.card["save_rate"], "churners" if facts.is_churn else f"rows {labelled(facts)}"
+    saved, whom = facts.card["save_rate"], _positives(facts)
     ends = interval("save_rate", saved.ci_low, saved.ci_high)
     if saved.value is None:
         yield "These rows give no save rate: that takes some offers, and a positive among those held out."

@@ -26,7 +26,7 @@ _POINTS = {"eval_date": "date", "model": "string", "threshold": "double"}
 
 @dataclass
 class History:
-    # The newest view of one class, and of all classes, which says what the figures are.
+    # The newest view, which says what the figures are. By whether it is of all classes together.
     described: dict[bool, Facts] = field(default_factory=dict)
     _by_slice: dict[tuple[Any, ...], Columns] = field(default_factory=dict)
     _by_date: dict[tuple[Any, ...], Columns] = field(default_factory=dict)
@@ -93,13 +93,9 @@ def read_history(
     hindsight: str,
 ) -> History:
     history = History()
-    if not contents.observed:
-        return history
     rows = _at_points(metrics, contents, contents.observed, slices, facts)
     for labels in filter(None, (contents.classes[:1], contents.classes[1:])):
-        views = (
-            view for view in contents.views([(day, own) for day in contents.observed for own in slices[:2]])
-        )
+        views = contents.views([(day, own) for day in contents.observed for own in slices[:2]])
         newest = next((facts[view] for view in views if view.class_label in labels and view in facts), None)
         if newest is None:
             continue

@@ -174,9 +174,7 @@ def _checks(facts: Facts) -> Iterator[RenderableType]:
     yield Text(headline, f"bold {_COLOURS.get(status, '')}")
     troubled = [row for row in checks.rows if row["status"] in ("failed", "warned")][:_MOST_CHECKS]
     for row in troubled:
-        when = f" on {row['eval_date']}" * bool(
-            row["eval_date"] and (facts.monitored or row["eval_date"] != facts.eval_date)
-        )
+        when = f" on {day}" if (day := wording.check_date(row, facts)) else ""
         subject = f"{wording.check_subject(row, facts)} for {wording.slice_name(row)}"
         result = f"{wording.check_value(row)}; it should be {wording.check_rule(row)}"
         line = Text.assemble((f"{row['status']}{when}", _COLOURS[row["status"]]), f": {subject} is {result}")

@@ -176,6 +176,10 @@ class _Form:
             places = max(places, places_for(widths[widths > 1e-12].min(initial=10), 1))
         return _Form(places, f".{places - 2}%" if wording.is_share(metric) else f",.{places}f")
 
+    @property
+    def hover(self) -> str:
+        return f"%{{x}}<br>%{{y:{self.format}}}"
+
     def line(self, part: Columns, column: str, name: str, style: Spec, rank: int, model: str) -> list[Spec]:
         """Its `legendgroup` tells a click which model it has hit."""
         if column not in part:
@@ -187,15 +191,13 @@ class _Form:
         more: dict[str, Any] = {"mode": "lines+markers" if is_dotted else "lines", "marker": {"size": 5}}
         more["legendgroup"] = choice_id(model)
         style = {"width": 1.5 if is_long else 2} | style
-        hover = f"%{{x}}<br>%{{y:{self.format}}}"
-        return line(Numbers(days), Numbers(values, self.places), name, style, hover, rank, **more)
+        return line(Numbers(days), Numbers(values, self.places), name, style, self.hover, rank, **more)
 
 
 def _hover_with_interval(form: _Form, low: Numbers, high: Numbers) -> Spec:
-    plain = f"%{{x}}<br>%{{y:{form.format}}}"
-    spread = f"{plain}<br>Interval %{{text:{form.format}}} to %{{customdata:{form.format}}}"
+    spread = f"{form.hover}<br>Interval %{{text:{form.format}}} to %{{customdata:{form.format}}}"
     is_missing = np.isnan(low.values)
-    hover = Numbers(np.where(is_missing, plain, spread)) if is_missing.any() else spread
+    hover = Numbers(np.where(is_missing, form.hover, spread)) if is_missing.any() else spread
     return {"text": low, "customdata": high, "hovertemplate": hover}
 
 

@@ -43,7 +43,7 @@ class Slice(NamedTuple):
 
 
 WHOLE = Slice(WHOLE_TABLE, WHOLE_TABLE)
-Place = tuple[date | None, Slice]
+Place = tuple[date | None, Slice]  # it has a view for each model and class
 
 
 class View(NamedTuple):
@@ -60,6 +60,7 @@ class View(NamedTuple):
 
 
 def of_slices(slices: Iterable[Slice]) -> str:
+    """The SQL condition for their rows."""
     values = defaultdict(list)
     for key, value in slices:
         values[key].append(value)
@@ -69,7 +70,7 @@ def of_slices(slices: Iterable[Slice]) -> str:
 
 
 def of_places(places: Iterable[Place]) -> str:
-    """Dates that want the same slices share a term, which keeps the condition short."""
+    """The SQL condition for their rows. Dates that want the same slices share a term, to keep it short."""
     by_day, days = defaultdict(list), defaultdict(list)
     for day, own in dict.fromkeys(places):
         by_day[day].append(own)

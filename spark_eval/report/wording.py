@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Sequence
+from datetime import date
 from functools import cache, partial
 
 from spark_eval.metrics.catalog import OPTIMA, entry_name
@@ -215,6 +216,12 @@ def check_subject(row: Record, facts: Facts) -> str:
     if row["model"] not in (None, facts.model or (facts.monitored and facts.monitored.model)):
         parts.append(f"of {shown(row['model'])}")
     return " ".join(parts)
+
+
+def check_date(row: Record, facts: Facts) -> date | None:
+    """The date of a row of `checks`, unless it goes without saying."""
+    day: date | None = row["eval_date"]
+    return day if facts.monitored or day != facts.eval_date else None
 
 
 def check_value(row: Record) -> str:
