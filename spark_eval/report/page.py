@@ -90,7 +90,9 @@ def _render(tables: Tables, summary: Summary, periods: Sequence[Tables], command
         followed = [book] * book.contents.has_history
         early, of_periods = read("early_history", *followed), read("history", *pooled)
         read("facts", book).result()
-        curves, history = read("curves", book), read("history", *followed)
+        history = read("history", *followed)
+        # Read beside the history, the curves would only delay the trends, which Python is waiting to write.
+        curves = pool.submit(lambda: [history.result(), book.curves])
         # Each kind of part may fill the pack up to its share, and leaves the rest to those after it.
         for kind, needs, share in (
             (parts.checks(checks.result()), [], 0.05),
