@@ -1,6 +1,7 @@
 """The file, the flags and their mistakes. None of this needs Spark."""
 
 import json
+import shlex
 import subprocess
 import sys
 from dataclasses import fields
@@ -8,9 +9,10 @@ from dataclasses import fields
 import pytest
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.job.arguments import flag_sections, parse_arguments
+from spark_eval.job.arguments import flag_sections, parse_arguments, report_command
 from spark_eval.job.cli import main
 from spark_eval.job.config_file import build_config, read_toml
+from spark_eval.lake.locations import Output
 from spark_eval.options import Options
 from tests.job.lake import daily_config, write_config
 
@@ -178,9 +180,28 @@ def test_an_experiment_cannot_replace_the_files_results(tmp_path, experiment):
     assert configured(*flags, "--no-output").output is None
 
 
+@pytest.mark.parametrize(
+    "output",
+    [{"path": "my lake/it's"}, {"database": "ml.eval", "location": "/lake/eval tables", "format": "delta"}],
+)
+def test_the_command_on_a_page_names_the_whole_output(output):
+    arguments = parse_arguments(shlex.split(report_command(Output(**output), "churn"))[1:])
+    assert (arguments.command, flag_sections(arguments)) == ("report", {"output": output, "name": "churn"})
+
+
+@pytest.mark.parametrize("key", ["path", "location"])
+def test_the_command_on_a_page_holds_no_secret(key):
+    assert "s3a://me:***@bucket/eval" in report_command(Output(**{key: "s3a://me:hunter2@bucket/eval"}), "a")
+
+
 def test_flags_that_repeat_or_complete_the_file_are_no_experiment(tmp_path):
     assert configured("--config", daily_config(tmp_path), "--score", "p_churn").name == "churn"
     assert configured("--config", daily_config(tmp_path, input=None), "--input", "today.csv").name == "churn"
+
+
+@pytest.mark.parametrize("flag", [["--currency", "€"], ["--max-slice-values", 20_000], ["--max-classes", 5]])
+def test_a_flag_that_changes_no_figure_is_no_experiment(tmp_path, flag):
+    assert configured("--config", daily_config(tmp_path), *flag).name == "churn"
 
 
 @pytest.mark.parametrize(
