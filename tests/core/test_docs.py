@@ -1,6 +1,7 @@
 """The manual's examples run, and its reference tables match the code."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -80,6 +81,23 @@ def test_readme_commands(spark, demo):
     assert [run_command(command) for command in commands] == [0] * len(commands)
 
 
+def test_getting_started(spark, demo, capsys):
+    page = (ROOT / "docs/getting-started.md").read_text().replace("\\\n", "")
+    # The shared JVM has its own working directory.
+    page = re.sub(r'(?<=[ "])(?=out/|churn\.toml)', f"{demo}/", page)
+    statuses, printed = [], ""
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page, re.M | re.S):
+        if language == "toml":
+            with (demo / "churn.toml").open("a") as file:
+                file.write(block)
+        elif language == "sh":
+            statuses.append(run_command(shlex.split(block)[1:]))
+            printed = capsys.readouterr().out
+        else:
+            assert block in printed
+    assert statuses == [0, 0, 0, 3]
+
+
 def test_sql_recipes(spark, demo):
     for name in STORED_SCHEMAS:
         spark.read.parquet(f"{demo}/out/demo/tables/{name}").createOrReplaceTempView(name)
@@ -121,8 +139,13 @@ def test_every_metric_of_drift_is_documented():
     assert re.findall(r"^\| `(\w+)`", page, re.M)[1:] == list(DRIFT)
 
 
+def test_the_readme_lists_every_page():
+    index = (ROOT / "README.md").read_text().partition("## Manual")[2]
+    assert set(re.findall(r"\(docs/(.*?)\)", index)) == {page.name for page in ROOT.glob("docs/*.md")}
+
+
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
         for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
             linked = page.parent / target if target else page
             assert linked.exists(), (page.name, target)

@@ -1,4 +1,4 @@
-"""The files in conf/, and the examples in the two pages about the job."""
+"""The files in conf/, and the examples in the pages about the job."""
 
 import re
 import shlex
@@ -18,7 +18,8 @@ from spark_eval.options import Options
 from tests.job.lake import ROOT, by_date, june, metric_by_date, stored, write_day, write_rows
 
 PAGES = {
-    name: (ROOT / "docs" / f"{name}.md").read_text() for name in ("configuration", "daily", "monitoring")
+    name: (ROOT / "docs" / f"{name}.md").read_text()
+    for name in ("configuration", "daily", "checks", "monitoring")
 }
 CUSTOMERS = 200
 
@@ -62,7 +63,9 @@ def test_each_file_in_conf_loads(file):
     assert build_config(read_toml(file), {}, file).output
 
 
-@pytest.mark.parametrize("example", blocks("daily", "toml") + blocks("monitoring", "toml"))
+@pytest.mark.parametrize(
+    "example", [own for page in ("daily", "checks", "monitoring") for own in blocks(page, "toml")]
+)
 def test_each_fragment_loads(example):
     rest = {
         "input": {"path": "p"},
