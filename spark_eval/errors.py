@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from itertools import islice
 
 SHOWN_VALUES = 5
-_SHOWN_CHARACTERS = 60
+SHOWN_CHARACTERS = 60
 
 
 class SparkEvalError(Exception):
@@ -40,7 +40,7 @@ class Problems(list[str]):
 def listed(values: Iterable[object], most: int = SHOWN_VALUES) -> str:
     """A few of the user's values, quoted so that control characters cannot reach the terminal."""
     head = list(islice(values, most + 1))
-    shown = ["NULL" if value is None else repr(str(value)[:_SHOWN_CHARACTERS]) for value in head[:most]]
+    shown = ["NULL" if value is None else repr(str(value)[:SHOWN_CHARACTERS]) for value in head[:most]]
     return ", ".join(shown + ["..."] * (len(head) > most))
 
 

@@ -328,6 +328,8 @@ class Options:
 
 @dataclass(frozen=True, kw_only=True)
 class OneMetric(Options):
+    """For `ml.Evaluator`. A field of `Options` would be a key of `[evaluate]` too."""
+
     metric: str | None = None
 
     @property

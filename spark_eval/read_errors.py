@@ -12,8 +12,9 @@ from urllib.parse import unquote
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from spark_eval.errors import SparkEvalError, listed
+from spark_eval.errors import SHOWN_CHARACTERS, SparkEvalError, listed
 
+# Starts the other name under which `FileSystem.mount` shows Spark a file that it would skip.
 MOUNT = "viewfs://spark-eval-"
 QUOTE_FIX = (
     'Close the quote, and write a quote inside a quoted field as "". '
@@ -24,7 +25,6 @@ JSON_FIX = (
 )
 
 _START, _VALUE, _END = "<spark_eval>", "<value>", "</spark_eval>"
-_SHOWN_CHARACTERS = 60
 _SCHEME = r"[a-z][a-z0-9+.-]*:/"
 # Spark's versions differ in what follows the name, and in whether its spaces are escaped.
 _FILE = rf"({_SCHEME}.*?)(?:; isDirectory|\.? +SQLSTATE|\. +[A-Z]| does not exist|\.?$)"
@@ -56,7 +56,7 @@ def shown(uri: str) -> str:
 
 def refusal(*parts: str | Column, value: Column | None = None) -> Column:
     """An expression that stops the scan with a message, which quotes the start of `value` at its end."""
-    quoted = () if value is None else (_VALUE, F.substring(value, 1, _SHOWN_CHARACTERS))
+    quoted = () if value is None else (_VALUE, F.substring(value, 1, SHOWN_CHARACTERS))
     pieces = (_START, *parts, *quoted, _END)
     return F.raise_error(F.concat_ws("", *(F.lit(piece) for piece in pieces)))
 
@@ -119,7 +119,7 @@ def _explain(message: str, source: str) -> str | None:
     return None
 
 
-def damaged(file: str, reason: str = "") -> str:
+def damaged(file: str, reason: str) -> str:
     return f"The file {file} is damaged or unreadable{reason}. Restore it, write it again, or delete it."
 
 

@@ -79,9 +79,9 @@ class FileSystem:
         return bool(system.exists(path) if literal(pattern) == pattern else system.globStatus(path))
 
     def present(self, places: Sequence[Place], *, skip_forbidden: bool = False) -> Iterator[Place]:
-        """By halving, since a look says only whether any is there. Usually none is."""
+        """Those that exist, by halving: a look says only whether any is there, and usually none is."""
         with suppress(*(Py4JJavaError, PySparkException) if skip_forbidden else ()):
-            if not places or not self.exists(_any_of(places)):
+            if not places or not self.exists(_pattern_for(places)):
                 return
             if len(places) == 1:
                 yield places[0]
@@ -229,7 +229,7 @@ def as_pattern(uri: str) -> str:
     return literal(unquote(uri))
 
 
-def _any_of(places: Sequence[Place]) -> str:
+def _pattern_for(places: Sequence[Place]) -> str:
     """A pattern for them all. For several it may match more, since Hadoop drops escapes between braces."""
     levels = zip(*(folder.split("/") for folder, _ in places), strict=False)
     root = "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))

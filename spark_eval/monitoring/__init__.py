@@ -1,1 +1,1 @@
-"""Judge the figures of an evaluation: checks and their baselines."""
+"""A reference, with the drift and estimates that it gives; and checks, with their baselines."""

@@ -50,7 +50,7 @@ class Chooser:
         waiting = [(day, model) for day, model in cohorts if day and day >= (stretch.first_judged or day)]
         if waiting and stretch.to:
             self._look(stretch.earliest, stretch.to)
-            return chosen | {cohort: self._fixed(*cohort) for cohort in waiting}
+            return chosen | {(day, model): self._fixed(day, stretch.to) for day, model in waiting}
         for look in _LOOKS if self.scored.has_labels else ():
             if waiting:
                 cutoffs = [self._cutoff(day) for day, _ in waiting]
@@ -90,9 +90,7 @@ class Chooser:
     def _is_unfit(self, day: date) -> bool:
         return any(first <= day <= last for first, last in self._unfit)
 
-    def _fixed(self, day: date, model: str | None) -> Chosen:
-        to = self.stretch.to
-        assert to
+    def _fixed(self, day: date, to: date) -> Chosen:
         dates = sorted({one for own in self._coverage.values() for one in own if one <= to})
         is_known = self.scored.has_labels and to <= self._cutoff(day)
         return Chosen(tuple(dates), is_known and all(map(self._is_whole, dates)))

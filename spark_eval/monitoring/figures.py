@@ -35,7 +35,7 @@ class Figure(NamedTuple):
     @property
     def size(self) -> float | None:
         """Of its slice, if it is the figure `rows`. A slice that has vanished has the reference's."""
-        return self.value or self.reference or self.value
+        return self.reference if self.reference and not self.value else self.value
 
     @property
     def series(self) -> tuple[object, ...]:
@@ -48,7 +48,7 @@ class Figure(NamedTuple):
         return None if self.metric in OPTIMA else self.learned[0] if self.learned else self.threshold
 
 
-def breaks(check: Check, rule: str, value: float, baseline: float = 0.0) -> bool:
+def breaks(check: Check, rule: str, value: float, baseline: float) -> bool:
     limit = check.rules[rule]
     if rule == "max_drop":
         excess = (baseline - value if check.entry.better == "higher" else value - baseline) - limit

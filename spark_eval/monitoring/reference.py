@@ -42,7 +42,8 @@ class Reference:
     def __init__(self, source: Chooser | OtherSource, held: ExitStack) -> None:
         scored = self._scored = replace(source.scored, options=source.scored.options.by_date)
         self._chooser = source if isinstance(source, Chooser) else None
-        self._other, self.held = source if isinstance(source, OtherSource) else None, held
+        self._other = source if isinstance(source, OtherSource) else None
+        self.held = held
         self.first_judged = self._chooser.stretch.first_judged if self._chooser else None
         self._labelled = ReferenceRows(scored, held, is_labelled=True)
         self._unlabelled = ReferenceRows(scored, held, is_labelled=False)

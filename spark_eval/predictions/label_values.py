@@ -1,7 +1,7 @@
 """One value of a label or prediction column, read against the classes."""
 
 from spark_eval.predictions.layout import UNSEEN, Layout
-from spark_eval.text.labels import is_number, plain_label
+from spark_eval.text.labels import folded, is_number, plain_label
 
 UNDECLARED = "not one of the classes"
 NO_SLOT = "in no known slot of the scores"
@@ -30,7 +30,7 @@ def read_label(
         return None, NO_PREDICTION if role == "prediction" else None
     # As a boolean column comes out of a CSV file.
     is_boolean = (
-        name.strip().casefold() in ("true", "false")
+        folded(name) in ("true", "false")
         and layout.has_slot_order
         and any(score.form == "array" for score in layout.scores)
     )

@@ -12,7 +12,7 @@ from spark_eval.arrays import Array
 from spark_eval.options import Treatment
 from spark_eval.predictions.coding import encode
 from spark_eval.predictions.faults import Faults
-from spark_eval.text.labels import FLAGS
+from spark_eval.text.labels import FLAGS, folded
 
 # A row's arm. Most are in neither, which is 0.
 HELD_OUT, OFFERED = 1, 2
@@ -27,7 +27,7 @@ _HARMLESS = 0.05
 def read_arms(columns: dict[str, pa.Array], treatment: Treatment, faults: Faults) -> Array:
     def is_set(role: str) -> Array:
         coded = encode(columns[role], "UTC")
-        bits = [FLAGS.get((text or "").strip().casefold() or "0") for text in coded.parts[0].to_pylist()]
+        bits = [FLAGS.get(folded(text or "") or "0") for text in coded.parts[0].to_pylist()]
         if None in bits:
             is_other = np.array([bit is None for bit in bits]).take(coded.codes)
             faults.add(

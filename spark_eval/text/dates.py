@@ -168,9 +168,9 @@ def _day_of_number(column: Column) -> Column:
     number = column.cast("int")
     year, month, day = (number / 10_000).cast("int"), (number / 100).cast("int") % 100, number % 100
     # make_date raises on 30 February under ANSI, so count on from the first of the month.
-    date = F.date_add(F.make_date(year, month, F.lit(1)), day - 1)
+    found = F.date_add(F.make_date(year, month, F.lit(1)), day - 1)
     plausible = column.between(1000_01_01, 9999_12_31) & (column % 1 == 0)
-    return F.when(plausible, F.when(month.between(1, 12), F.when(F.dayofmonth(date) == day, date)))
+    return F.when(plausible, F.when(month.between(1, 12), F.when(F.dayofmonth(found) == day, found)))
 
 
 def _number(text: Column) -> Column:

@@ -78,8 +78,8 @@ class LabelKeys:
     def _loose(tidy: str) -> str:
         if unnamed := _UNNAMED.fullmatch(tidy.upper()):
             return unnamed[1]
-        folded = plain_label(tidy).casefold()
-        return _TRUTH.get(folded, folded)
+        word = plain_label(tidy).casefold()
+        return _TRUTH.get(word, word)
 
 
 def as_text(value: object) -> str:

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
-from pyspark.sql.types import DateType, TimestampNTZType, TimestampType
 
 from spark_eval.lake.file_system import absolute
 from spark_eval.lake.locations import Source
-from spark_eval.text.columns import find_column, quoted
+from spark_eval.text.columns import DATE_TYPES, find_column, quoted
 
 
 class File(NamedTuple):
@@ -37,7 +36,7 @@ def iceberg_files(spark: SparkSession, source: Source, date_column: str | None) 
         bounds = f"readable_metrics.{date_column}"
         ends = [find_column(files, f"{bounds}.{end}_bound", "date") for end in ("lower", "upper")]
         # Bounds of text are cut short, and those of a file of deletes describe no rows.
-        if isinstance(ends[0].type, DateType | TimestampType | TimestampNTZType):
+        if isinstance(ends[0].type, DATE_TYPES):
             low, high = (F.when(F.col("content") == 0, end.column.cast("string")) for end in ends)
     for uri, lowest, highest in files.select("file_path", low, high).collect():
         yield File(uri, (lowest, highest) if lowest and highest else None)

@@ -21,7 +21,7 @@ from spark_eval.text.partitions import partition_values
 _MOST_ATTEMPTS = 32
 
 
-def filter_rows(frame: DataFrame, where: str, untyped: Collection[str] = ()) -> DataFrame:
+def filter_rows(frame: DataFrame, where: str, untyped: Collection[str]) -> DataFrame:
     """The filter sees the `untyped` columns with their real types, and they stay text in the result."""
     typed = _typed_columns(frame, [where], untyped, condition=True)
     saved = {name: f"_spark_eval_text_{at}" for at, name in enumerate(typed)}

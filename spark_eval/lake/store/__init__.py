@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, Row, SparkSession
 
-from spark_eval.errors import SparkEvalError, suggestion
+from spark_eval.errors import SparkEvalError, first_line, suggestion
 from spark_eval.frames import Rows, local_frame
 from spark_eval.lake.locations import Output, Source
 from spark_eval.lake.secrets import redact
@@ -32,7 +32,7 @@ from spark_eval.threads import concurrently
 
 
 class Store:
-    """The names of the monitoring's tables are ours only if the run `monitors`, or an earlier one did."""
+    """One output. The monitoring's tables belong to it only if this run `monitors`, or an earlier one did."""
 
     def __init__(self, spark: SparkSession, output: Output, *, monitors: bool = False) -> None:
         self._spark = spark
@@ -187,7 +187,7 @@ class Store:
         except Exception as error:
             if not (isinstance(error, PySparkException) or hasattr(error, "java_exception")):
                 raise
-            cause = str(getattr(error, "java_exception", error)).strip().partition("\n")[0]
+            cause = first_line(getattr(error, "java_exception", error))
             raise SparkEvalError(
                 f"Cannot keep {self._output.format or 'the'} tables in {self.location}: "
                 f"{self._redacted(cause)}\n"

@@ -51,10 +51,8 @@ class CatalogTables(Tables):
         """As given, else as the tables have it, else the catalog's own."""
         if self._output.format:
             return self._output.format
-        native, stored = (
-            self._database.native_format,
-            self._exists("runs") and self._described("runs", "Provider"),
-        )
+        native = self._database.native_format
+        stored = self._exists("runs") and self._described("runs", "Provider")
         return stored.lower() if stored and stored.lower() in ("parquet", "delta", "iceberg") else native
 
     @cached_property

@@ -1,6 +1,7 @@
 """The output folder, on any Hadoop file system. Only Spark's side can reach it."""
 
 from collections.abc import Collection
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -132,11 +133,8 @@ class Folder:
 
     def _write(self, relative: str, content: bytes) -> tuple[Any, Any]:
         system, path = self._files.hadoop(self.path(relative))
-        stream = system.create(path, True)
-        try:
+        with closing(system.create(path, True)) as stream:
             stream.write(content)
-        finally:
-            stream.close()
         return system, path
 
 

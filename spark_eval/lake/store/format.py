@@ -95,9 +95,10 @@ def require_our_columns(frame: DataFrame, table: str, place: str) -> None:
 
 def lacking(frame: DataFrame | None, table: str) -> Schema:
     """The columns that an upgrade has yet to add."""
-    added = ADDED_COLUMNS.get(table, {}) if frame is not None else {}
-    columns = frame.columns if added and frame is not None else ()
-    return {name: kind for name, kind in added.items() if name not in columns}
+    if frame is None or table not in ADDED_COLUMNS:
+        return {}
+    columns = frame.columns
+    return {name: kind for name, kind in ADDED_COLUMNS[table].items() if name not in columns}
 
 
 def with_all_columns(frame: DataFrame, table: str) -> DataFrame:

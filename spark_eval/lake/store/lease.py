@@ -88,7 +88,7 @@ class Lease:
     def _release(self) -> None:
         self.is_lost = self.is_lost or self._claim not in self._claims()
         if self.is_lost or self._folder.has_hadoop:
-            self._folder.clear(f"{self._name}/{self._claim}")
+            self._remove(self._claim)
         else:
             # Spark Connect leaves a cleared folder behind, so clear the one above.
             self._folder.clear(self._name)

@@ -56,7 +56,7 @@ def read_csv(
     for layout, files in groups.items():
         layout = replace(layout, above_data=frozenset().union(*(layouts[one].above_data for one in files)))
         unsure = frozenset().union(*(layouts[one].unsure_points for one in files))
-        if largest > SPLIT_BYTES and _splits(listing, layout, files, options):
+        if largest > SPLIT_BYTES and _splits(listing, files, options):
             layout = replace(layout, line_end=None)
         used = [at for at, name in enumerate(layout.names) if folded(name) in needed]
         rows = _read_cells(listing, layout, files, options).where(is_row(layout, files, used, options))
@@ -121,7 +121,7 @@ def _require_once(groups: dict[Layout, list[str]], needed: set[str]) -> None:
     problems.raise_any()
 
 
-def _splits(listing: Listing, layout: Layout, files: list[str], options: dict[str, str]) -> bool:
+def _splits(listing: Listing, files: list[str], options: dict[str, str]) -> bool:
     """Whether each line is a row. If one may not be, a single task has to read the whole file."""
     plain = all(file.lower().endswith((".csv", ".tsv", ".txt")) for file in files)
     # This look would read partitions that the run may not need.
