@@ -77,7 +77,7 @@ def evaluate(
     labelled predictions, or the keys of `[reference]` that choose dates of `df`.
     Each of `checks` has the keys of `[[checks]]`; the verdicts are in `Result.checks`.
     Any of the frames may be pandas', if a Spark session is active. Bad keywords and bad rows raise
-    `SparkEvalError`. Nothing is written, and the session's settings stay as they are.
+    `SparkEvalError`. Nothing is written, and the session's settings are put back.
     """
     settings, rules = load(Options, options), load_checks(checks or ())
     join = None if labels is None else _join(labels)

@@ -1,7 +1,7 @@
 """What an evaluation returns."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
 from functools import partial, reduce
 from os import PathLike
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from spark_eval.counting.counted import Counted
+from spark_eval.counting.counted import Counted, Found
 from spark_eval.errors import Problems, SparkEvalError, listed
 from spark_eval.frames import Rows, local_frame
 from spark_eval.lookup import Choice, figures, flat, one_value, why_no_figure
@@ -19,6 +19,7 @@ from spark_eval.metrics.recipes import build, statistics_for
 from spark_eval.monitoring.used import UsedReferences
 from spark_eval.options import Label, Options
 from spark_eval.predictions.audit import Verdict
+from spark_eval.statistics.statistic import Block
 from spark_eval.tables import JOB_TABLES, MONITORED_TABLES, RESULT_TABLES, TABLES, arrow_schema
 
 if TYPE_CHECKING:
@@ -62,6 +63,18 @@ class _Tables(Mapping[str, DataFrame]):
             )
         return reduce(lambda a, b: a.union(b), (self._as_frame(name, part) for part in parts))
 
+    def is_small(self, name: str) -> bool:
+        return all(own.is_small for own in self.counted[name])
+
+    def gather(self, name: str, read: Callable[[Iterator[pa.RecordBatch]], Iterable[Found]]) -> list[Found]:
+        """What `read` makes of a table's rows where they are built, which spares them the trip to Java."""
+
+        def of_blocks(blocks: Iterator[Block]) -> Iterable[Found]:
+            return read(rows for block in blocks for rows in build(name, block))
+
+        counts = self.counted[name]
+        return [found for own in counts for found in own.gather(statistics_for(own.options, name), of_blocks)]
+
     def _as_frame(self, name: str, rows: Rows) -> DataFrame:
         return local_frame(self._spark, rows, TABLES[name]) if isinstance(rows, pa.Table) else rows
 
@@ -76,7 +89,7 @@ class _Tables(Mapping[str, DataFrame]):
 
 
 class Result:
-    """The tables of one evaluation, as Spark DataFrames. Using them does not read the input again."""
+    """The tables of one evaluation, as Spark DataFrames. They all come from one count of the rows."""
 
     metrics: DataFrame
     threshold_counts: DataFrame

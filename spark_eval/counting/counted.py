@@ -49,16 +49,26 @@ class Counted:
             batches = [rows for block in self._local_blocks for rows in build(block)]
         return pa.Table.from_batches(batches, arrow_schema(schema))
 
-    def gather(self, read: Callable[[Block], Found]) -> list[Found]:
-        """What `read` finds in each block, on the driver. It must be of built-in types and arrays."""
+    @property
+    def is_small(self) -> bool:
+        return isinstance(self._held, list)
+
+    def gather(
+        self, needs: Sequence[AnyStatistic], read: Callable[[Iterator[Block]], Iterable[Found]]
+    ) -> list[Found]:
+        """What `read` finds in each task's blocks, on the driver. It must be of built-in types and arrays."""
         plan, held = self._plan, self._held
+        needs = [statistic for statistic in needs if statistic in plan.statistics]
+        if not needs:
+            return []
         if isinstance(held, list):
-            return list(map(read, self._local_blocks))
+            return list(read(iter(self._local_blocks)))
 
         def work(arrived: Iterable[Message]) -> Iterator[Message]:
-            return (Message(0, Kind.BLOCK, read(own)) for own in _blocks(arrived, plan, plan.statistics))
+            return (Message(0, Kind.BLOCK, found) for found in read(_blocks(arrived, plan, needs)))
 
-        return [message.body for message in collect(stage(held, work))]
+        parts = only(held, Kind.BLOCK, *map(plan.kind_of, needs))
+        return [message.body for message in collect(stage(parts, work))]
 
     @cached_property
     def _local_blocks(self) -> list[Block]:

@@ -65,8 +65,8 @@ def _other_meanings(config: Config, stored: StoredRuns, due: date | None) -> str
     )
     redo = f"--from {min(others)} --to {max(others)}" if config.evaluate.date else "--stamp, one by one"
     return (
-        f"The stored results of {in_words(others)} answer another question: {' and '.join(settings)} has "
-        f"changed since. Redo them with {redo}."
+        f"The stored results of {in_words(others)} answer another question: {' and '.join(settings)} "
+        f"{'have' if len(settings) > 1 else 'has'} changed since. Redo them with {redo}."
     )
 
 

@@ -8,12 +8,13 @@ from uuid import uuid4
 import pyarrow as pa
 from pyspark.sql import functions as F
 
-from spark_eval.frames import Rows
 from spark_eval.job.config import Config
 from spark_eval.job.guards import source_identity
 from spark_eval.job.inputs import Inputs
 from spark_eval.job.stored_runs import OK, Provenance, StoredRun, StoredRuns
 from spark_eval.lake.secrets import safe_source
+from spark_eval.lake.store.drafts import Drafts, write_drafts
+from spark_eval.lake.store.format import Storable
 from spark_eval.monitoring.checks import Outcome
 from spark_eval.monitoring.used import to_json
 from spark_eval.result import Result
@@ -62,15 +63,33 @@ def verdict_tables(ledger: str, runs: StoredRuns, outcomes: Iterable[Outcome]) -
     return {table: pa.Table.from_pylist(rows[table], arrow_schema(STORED_SCHEMAS[table])) for table in rows}
 
 
-def result_tables(result: Result, runs: StoredRuns) -> dict[str, Rows]:
+def result_tables(result: Result, runs: StoredRuns, drafts: str | None) -> dict[str, Storable]:
+    """Large ones are written to the folder `drafts`, if there is one."""
     run = next(iter(runs.values())).row
+    stamps = {key: run[key] for key in ("evaluation", "run_id")}
 
-    def stamped(rows: Rows) -> Rows:
-        for key in ("evaluation", "run_id"):
-            if isinstance(rows, pa.Table):
-                rows = rows.append_column(key, pa.repeat(run[key], len(rows)))
-            else:
-                rows = rows.withColumn(key, F.lit(run[key]))
-        return rows
+    def storable(table: str) -> Storable:
+        if drafts and not result.tables.is_small(table):
 
-    return {table: stamped(result.tables.rows(table)) for table in result.tables}
+            def write(batches: Iterable[pa.RecordBatch]) -> Iterable[tuple[date, str]]:
+                return write_drafts(
+                    drafts, table, (_stamped(pa.Table.from_batches([own]), stamps) for own in batches)
+                )
+
+            files, empty = (
+                result.tables.gather(table, write),
+                arrow_schema(STORED_SCHEMAS[table]).empty_table(),
+            )
+            return Drafts(stamps["evaluation"], files) if files else empty
+        rows = result.tables.rows(table)
+        if isinstance(rows, pa.Table):
+            return _stamped(rows, stamps)
+        return rows.withColumns({key: F.lit(value) for key, value in stamps.items()})
+
+    return {table: storable(table) for table in result.tables}
+
+
+def _stamped(rows: pa.Table, stamps: dict[str, str]) -> pa.Table:
+    for key, value in stamps.items():
+        rows = rows.append_column(key, pa.repeat(value, len(rows)))
+    return rows

@@ -114,7 +114,8 @@ class Run:
                 besides=[day for other in tracks if other is not track for day in other.skipped_days]
             )
         if changed := [track for track in tracks if track.has_changes]:
-            context.progress("Writing the tables" if self.store else "Testing the checks")
+            if self.store:
+                context.progress("Writing the tables")
             with self.store.writing(self.config.name) if self.store else nullcontext():
                 for track in changed:
                     track.record(context.marks)

@@ -209,7 +209,8 @@ class Track(ABC):
                 table: local_frame(spark, rows, STORED_SCHEMAS[table]) for table, rows in verdicts.items()
             }
             if store:
-                store.replace(name, list(new), result_tables(self._result, new) | verdicts)
+                with store.drafting() as drafts:
+                    store.replace(name, list(new), result_tables(self._result, new, drafts) | verdicts)
         if store:
             if again := {day: judged[day] for day in gate.outdated}:
                 store.amend(name, list(again), tables_of(again, outcomes))

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 from pyspark.sql import Column
 
@@ -120,7 +121,8 @@ class Reference:
             feeds, models = self.feeds(targets, whole, for_drift=False), len(layout.models)
             counted = count(feeds, make_plan(feeds, targets, whole, statistics_of_fit(options), {}, SIZES))
             self.held.callback(counted.release)
-            found = {group: Fit(*own) for block in counted.gather(fits_in) for group, own in block.items()}
+            blocks = counted.gather(statistics_of_fit(options), partial(map, fits_in))
+            found = {group: Fit(*own) for block in blocks for group, own in block.items()}
             for at, key in enumerate(users):
                 self._fits[key] = [found[at * models + model] for model in range(models)]
         return {cohort: self._fits[key] for cohort, key in keys.items()}

@@ -3,11 +3,15 @@
 import json
 import sys
 from datetime import datetime, timezone
+from pathlib import Path
 
+import numpy as np
 import pytest
+from pyspark import SparkFiles
 
+from spark_eval.counting.sizes import SIZES
 from spark_eval.job import demo_data
-from spark_eval.tables import FORMAT_VERSION, ROW_COUNTS, STORED_TABLES
+from spark_eval.tables import FORMAT_VERSION, RESULT_TABLES, ROW_COUNTS, STORED_TABLES
 from spark_eval.version import __version__
 from tests.job.lake import (
     by_date,
@@ -143,3 +147,22 @@ def test_the_demo_does_not_overwrite_what_it_did_not_make(without_spark, tmp_pat
     assert status == 2
     assert "the demo did not make it" in err
     assert (precious / "part-0.parquet").exists()
+
+
+def test_a_large_result_is_stored_as_a_small_one_is(cli, tmp_path, monkeypatch):
+    random = np.random.default_rng(0)
+    for day in (1, 2, 3):
+        columns = {"p_churn": random.random(300), "plan": random.integers(5, size=300)}
+        write_day(tmp_path / "scores", june(day), churned=random.integers(2, size=300), **columns)
+    command = ["run", tmp_path / "scores", *COLUMNS, "--date-column", "score_date", "--slices", "plan"]
+    assert cli(*command, "--output", tmp_path / "small").status == 0
+    monkeypatch.setattr(SIZES, "local_rows", 0)
+    monkeypatch.setattr(SIZES, "block_rows", 2000)  # so that dates begin within blocks
+    assert cli(*command, "--output", tmp_path / "large").status == 0
+
+    (run_id,) = set(by_date(tmp_path / "large", "runs", "run_id").values())
+    for table in RESULT_TABLES:
+        small, large = (stored(tmp_path / name, table) for name in ("small", "large"))
+        assert sorted(map(repr, large)) == sorted(repr(row | {"run_id": run_id}) for row in small)
+        assert large or table == "comparisons"
+    assert not list(Path(SparkFiles.getRootDirectory()).glob("tmp*"))

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from datetime import date
 from functools import reduce
+from tempfile import TemporaryDirectory
 
 import pyarrow as pa
+import pyspark
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, Row, SparkSession
 
@@ -18,6 +20,7 @@ from spark_eval.lake.store.delta import DeltaFolders
 from spark_eval.lake.store.format import (
     RUN_KEY,
     Scope,
+    Storable,
     Tables,
     no_rows,
     not_ours,
@@ -71,7 +74,16 @@ class Store:
         with self._writer.holding(name):
             yield
 
-    def replace(self, name: str, dates: Sequence[date], tables: Mapping[str, Rows]) -> None:
+    @contextmanager
+    def drafting(self) -> Iterator[str | None]:
+        """A folder for `Drafts`, if `replace` takes them. Spark removes it even if Python is killed."""
+        if not self._tables.takes_drafts():
+            yield None
+            return
+        with TemporaryDirectory(dir=pyspark.SparkFiles.getRootDirectory()) as folder:
+            yield folder
+
+    def replace(self, name: str, dates: Sequence[date], tables: Mapping[str, Storable]) -> None:
         """Leave exactly `tables` for `name` on `dates`, and touch nothing else.
 
         A date is complete while the ledger among `tables` has its row. That row goes first and comes back
@@ -90,7 +102,7 @@ class Store:
                 ledger, scope, dict(zip(own, ready, strict=True)), shares_checks=bool(shared)
             )
 
-    def amend(self, name: str, dates: Sequence[date], tables: Mapping[str, Rows]) -> None:
+    def amend(self, name: str, dates: Sequence[date], tables: Mapping[str, Storable]) -> None:
         """Replace the rows of a ledger, and of `checks` if given, on complete dates. Run ids stay."""
         if not dates:
             return
@@ -132,7 +144,7 @@ class Store:
     def _runs(self, ledgers: Sequence[str], name: str | None) -> DataFrame:
         return reduce(lambda left, right: left.unionByName(right), (self._rows(own, name) for own in ledgers))
 
-    def _shared_checks(self, ledger: str, scope: Scope, tables: Mapping[str, Rows]) -> dict[str, Rows]:
+    def _shared_checks(self, ledger: str, scope: Scope, tables: Mapping[str, Storable]) -> dict[str, Rows]:
         """`checks` with the other ledger's rows, which lie in the same partitions. Empty if it has none."""
         if "checks" not in tables or len(self.ledgers) < 2:
             return {}
@@ -143,7 +155,9 @@ class Store:
             return {}
         if isinstance(own, pa.Table):
             return {"checks": pa.concat_tables([kept, own.select(list(schema))])}
-        return {"checks": own.unionByName(local_frame(self._spark, kept, schema))}
+        return {
+            "checks": as_frame(self._spark, "checks", own).unionByName(local_frame(self._spark, kept, schema))
+        }
 
     def _has_been_monitored(self) -> bool:
         try:
@@ -198,7 +212,7 @@ class Store:
         return redact(text, [Source(path=self._output.folder)])
 
 
-def _ledger_among(tables: Mapping[str, Rows]) -> str:
+def _ledger_among(tables: Mapping[str, Storable]) -> str:
     return next((ledger for ledger in LEDGERS if ledger in tables), "runs")
 
 

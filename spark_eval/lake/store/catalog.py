@@ -14,7 +14,7 @@ from pyspark.sql import functions as F
 
 from spark_eval.borrowing import borrowed
 from spark_eval.errors import SparkEvalError
-from spark_eval.frames import Rows, refresh_table
+from spark_eval.frames import refresh_table
 from spark_eval.lake.file_system import FileSystem, path_of
 from spark_eval.lake.locations import Output
 from spark_eval.lake.store.database import Database
@@ -22,6 +22,7 @@ from spark_eval.lake.store.delta import DeltaFolders, is_begun_by_another
 from spark_eval.lake.store.folder import Folder, FolderTables, any_of
 from spark_eval.lake.store.format import (
     Scope,
+    Storable,
     Tables,
     lacking,
     no_rows,
@@ -155,7 +156,7 @@ class CatalogTables(Tables):
         columns = self._spark.table(self._name(ledger)).columns
         self.replace(ledger, scope, no_rows(self._spark, ledger).select(columns), [])
 
-    def replace(self, table: str, scope: Scope, rows: Rows, filled: Sequence[date]) -> None:
+    def replace(self, table: str, scope: Scope, rows: Storable, filled: Sequence[date]) -> None:
         name = self._name(table)
         if self.format != "parquet":
             as_frame(self._spark, table, rows).writeTo(name).overwrite(F.expr(scope.condition))

@@ -7,10 +7,10 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, DataFrameWriter
 
 from spark_eval.errors import SparkEvalError
-from spark_eval.frames import Rows
 from spark_eval.lake.store.folder import FolderTables, any_of
 from spark_eval.lake.store.format import (
     Scope,
+    Storable,
     lacking,
     no_rows,
     require_our_columns,
@@ -75,7 +75,7 @@ class DeltaFolders(FolderTables):
     def withdraw(self, ledger: str, scope: Scope) -> None:
         self.replace(ledger, scope, no_rows(self._spark, ledger), [])
 
-    def replace(self, table: str, scope: Scope, rows: Rows, filled: Sequence[date]) -> None:
+    def replace(self, table: str, scope: Scope, rows: Storable, filled: Sequence[date]) -> None:
         frame = as_frame(self._spark, table, rows)
         writer = frame.write.options(replaceWhere=scope.condition, partitionOverwriteMode="static")
         self._save(writer, table, "overwrite")

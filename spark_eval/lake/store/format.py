@@ -4,14 +4,17 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from spark_eval.errors import SparkEvalError
 from spark_eval.frames import Rows, empty_frame
+from spark_eval.lake.store.drafts import Drafts
 from spark_eval.tables import ADDED_COLUMNS, PARTITION_COLUMNS, STORED_SCHEMAS, STORED_TABLES, Schema
+
+Storable: TypeAlias = "Rows | Drafts"
 
 RUN_KEY = [*PARTITION_COLUMNS, "run_id"]
 _NAME = re.compile(r"[\w-]+")
@@ -70,10 +73,13 @@ class Tables(Protocol):
     def upgrade(self) -> None:
         """Add the tables and columns that writing does not create. No stored row is rewritten."""
 
+    def takes_drafts(self) -> bool:
+        return False
+
     def withdraw(self, ledger: str, scope: Scope) -> None:
         """Remove the scope's rows from a ledger."""
 
-    def replace(self, table: str, scope: Scope, rows: Rows, filled: Sequence[date]) -> None:
+    def replace(self, table: str, scope: Scope, rows: Storable, filled: Sequence[date]) -> None:
         """Leave exactly `rows` in the scope. `filled` are the dates that have any."""
 
 

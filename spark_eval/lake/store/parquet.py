@@ -11,11 +11,12 @@ import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_eval.borrowing import borrowed, own_setting
-from spark_eval.frames import Rows
+from spark_eval.frames import is_local
 from spark_eval.lake.file_system import literal
+from spark_eval.lake.store.drafts import Drafts, contents
 from spark_eval.lake.store.folder import NO_SUCCESS_FILE, FolderTables, any_of
-from spark_eval.lake.store.format import Scope, no_rows, require_our_columns
-from spark_eval.lake.store.rows import as_frame, parquet_files
+from spark_eval.lake.store.format import Scope, Storable, no_rows, require_our_columns
+from spark_eval.lake.store.rows import as_frame
 from spark_eval.tables import ADDED_COLUMNS, PARTITION_COLUMNS, STORED_SCHEMAS, arrow_schema, ddl
 from spark_eval.threads import concurrently
 
@@ -106,22 +107,25 @@ class ParquetFolders(FolderTables):
     def _nested_files(self, tables: str) -> list[str]:
         return self._folder.files(f"{tables}/evaluation=*/eval_date=*/eval_date=*/*.parquet")
 
+    def takes_drafts(self) -> bool:
+        return bool(self._folder.on_disk) and is_local(str(self._spark.sparkContext.master))
+
     def withdraw(self, ledger: str, scope: Scope) -> None:
         # That `monitor_runs` exists tells other runs that the output is monitored, even after a kill.
         if self._stored(ledger, scope.name, scope.dates) or (ledger != "runs" and not self.has(ledger)):
             self.replace(ledger, scope, arrow_schema(STORED_SCHEMAS[ledger]).empty_table(), [])
 
-    def replace(self, table: str, scope: Scope, rows: Rows, filled: Sequence[date]) -> None:
+    def replace(self, table: str, scope: Scope, rows: Storable, filled: Sequence[date]) -> None:
         # With no rows at all, one date gets a file that has only the schema, so the table stays readable.
         written = filled or scope.dates[:1]
         # The tables are written side by side, so all of them must see the same committer.
         with staging_partitions(self._spark) if len(scope.dates) > 1 else nullcontext():
-            if isinstance(rows, pa.Table) and self._folder.has_hadoop:
-                # A Spark job would take many times as long to start as these take to write.
-                for day, content in parquet_files(rows, list(written)):
+            if isinstance(rows, pa.Table | Drafts) and self._folder.has_hadoop:
+                for day in written:
                     self._clear(table, scope.name, day)
-                    file = f"{_partition(table, scope.name, day)}/part-00000-{uuid4()}.snappy.parquet"
-                    self._folder.create(file, content)
+                    for content in contents(table, rows, day):
+                        file = f"{_partition(table, scope.name, day)}/part-00000-{uuid4()}.snappy.parquet"
+                        self._folder.create(file, content)
             elif len(written) == 1:
                 self._overwrite(table, scope.name, written[0], as_frame(self._spark, table, rows))
             else:

@@ -1,19 +1,17 @@
 """Compute and check the rows of a table before anything stored is touched."""
 
 import math
-from collections.abc import Iterator
 from datetime import date
-from io import BytesIO
+from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from spark_eval.errors import listed
-from spark_eval.frames import Rows, local_frame
-from spark_eval.lake.store.format import Scope
+from spark_eval.frames import local_frame
+from spark_eval.lake.store.drafts import Drafts
+from spark_eval.lake.store.format import Scope, Storable
 from spark_eval.tables import PARTITION_COLUMNS, STORED_SCHEMAS
 
 _ROWS_PER_TASK = 1_000_000
@@ -21,10 +19,12 @@ _ROWS_PER_TASK = 1_000_000
 _BYTES_SENT_WITH_A_TASK = 64 << 20
 
 
-def prepare(table: str, scope: Scope, rows: Rows) -> tuple[Rows, list[date]]:
+def prepare(table: str, scope: Scope, rows: Storable) -> tuple[Storable, list[date]]:
     """The table's rows, laid out to make few files, and the dates that have rows."""
     schema = STORED_SCHEMAS[table]
-    if isinstance(rows, pa.Table):
+    if isinstance(rows, Drafts):
+        sizes: list[Any] = [{"evaluation": rows.evaluation, "eval_date": day} for day, _ in rows.files]
+    elif isinstance(rows, pa.Table):
         rows = rows.select(list(schema))
         sizes = rows.group_by(PARTITION_COLUMNS).aggregate([([], "count_all")]).to_pylist()
     else:
@@ -45,17 +45,9 @@ def prepare(table: str, scope: Scope, rows: Rows) -> tuple[Rows, list[date]]:
     return rows, sorted(day for _, day in filled)
 
 
-def as_frame(spark: SparkSession, table: str, rows: Rows) -> DataFrame:
+def as_frame(spark: SparkSession, table: str, rows: Storable) -> DataFrame:
+    assert not isinstance(rows, Drafts)  # which only Parquet folders ask for
     if not isinstance(rows, pa.Table):
         return rows
     frame = local_frame(spark, rows, STORED_SCHEMAS[table])
     return frame.repartition(1) if rows.nbytes > _BYTES_SENT_WITH_A_TASK else frame.coalesce(1)
-
-
-def parquet_files(rows: pa.Table, dates: list[date]) -> Iterator[tuple[date, bytes]]:
-    """The content of each date's file, with the types that Spark would write."""
-    days, rest = rows["eval_date"].to_numpy(), rows.drop_columns(list(PARTITION_COLUMNS))
-    for day in dates:
-        content, own = BytesIO(), rest.filter(days == np.datetime64(day))
-        pq.write_table(own, content, store_schema=False, use_deprecated_int96_timestamps=True)
-        yield day, content.getvalue()

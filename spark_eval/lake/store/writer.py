@@ -13,10 +13,9 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
 from spark_eval.errors import SparkEvalError, listed
-from spark_eval.frames import Rows
 from spark_eval.lake.locations import Output
 from spark_eval.lake.store.folder import Folder
-from spark_eval.lake.store.format import RUN_KEY, Scope, Tables, with_all_columns
+from spark_eval.lake.store.format import RUN_KEY, Scope, Storable, Tables, with_all_columns
 from spark_eval.lake.store.journal import AMENDABLE, Journal
 from spark_eval.lake.store.lease import Lease
 from spark_eval.lake.store.lock import locked
@@ -26,7 +25,7 @@ from spark_eval.threads import concurrently
 
 log = logging.getLogger("spark_eval")
 
-Prepared = Mapping[str, tuple[Rows, list[date]]]
+Prepared = Mapping[str, tuple[Storable, list[date]]]
 
 # No evaluation has a dot in its name.
 _WHOLE_OUTPUT = "whole.output"
