@@ -160,6 +160,7 @@ def _reading(config: Config) -> object:
 def _read_scores(probe: Probe, options: Options, join: Labels | None) -> DataFrame:
     keys = join.keys if join else ()
     columns = list(dict.fromkeys([*(own_columns(options) if join else options.columns), *keys]))
-    named = (*options.slice_columns, *options.id, *keys, options.model, options.label, options.prediction)
-    texts, money = [name for name in named if name], list(options.money_expressions.values())
-    return read_source(probe.spark, probe.source, columns, text_columns=texts, expressions=money, probe=probe)
+    named = [*options.slice_columns, *options.id, *options.cluster, *keys]
+    named += filter(None, (options.model, options.label, options.prediction))
+    money = list(options.money_expressions.values())
+    return read_source(probe.spark, probe.source, columns, text_columns=named, expressions=money, probe=probe)

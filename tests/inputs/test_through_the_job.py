@@ -121,6 +121,14 @@ def test_same_tables_as_the_clean_file(form, spark, clean, tmp_path):
         assert sorted(map(repr, found.to_pylist())) == sorted(map(repr, expected.to_pylist())), table
 
 
+def test_a_cluster_is_named_as_it_is_written(tmp_path):
+    rows = "day;store;clv;y;s;home\n" + "".join(
+        f"2027-01-31;a;10;{at % 2};0,{at + 1};{home}\n" for at, home in enumerate(["007", "7", "12.345", "7"])
+    )
+    assert run(tmp_path, {"preds.csv": rows}, "--cluster", "home") == 0
+    assert whole_table_metrics(tmp_path)["clusters"] == 3
+
+
 REFUSED = {
     "ambiguous dates": (CLEAN.replace("2027-01-31", "01/02/2027"), "ambiguous.*date_format"),
     "Latin-1": (CLEAN.replace("NA", "Zürich").encode("latin-1"), "preds.csv is not UTF-8.*encoding"),
