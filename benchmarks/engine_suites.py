@@ -53,7 +53,7 @@ class EngineSuites:
                 partial(rivals.scan, frame),
                 partial(call, "one_auc", path),
             )
-            plain, windows, scan, rapidstats = race(self._plain(), *others)
+            plain, windows, scan, rapidstats = race(self._plain(), *others, warm_up=False)
         faster("Plain", plain, "exact AUC in SQL windows", windows, 5)
         within("Plain", plain, "rapidstats, one AUC, no Spark", rapidstats, None)
         within("Plain", plain, "one Spark scan", scan, None)
@@ -115,7 +115,7 @@ class EngineSuites:
         )
         small = read(self.inputs.rearranged(self.rows, 2000))
         cases["2,000 small files"] = partial(all_tables, small), 2.0
-        plain, *times = race(self._plain(), *(work for work, _ in cases.values()))
+        plain, *times = race(self._plain(), *(work for work, _ in cases.values()), warm_up=False)
         for (shape, (_, limit)), seconds in zip(cases.items(), times, strict=True):
             within(shape[0].upper() + shape[1:], seconds, "plain", plain, limit)
 
@@ -140,7 +140,7 @@ class EngineSuites:
             "`id`": ({"id": "id"}, None),
         }
         contenders = (partial(run, **options) for options, _ in cases.values())
-        plain, reduced, *times = race(self._plain(), counts_only, *contenders, rounds=5)
+        plain, reduced, *times = race(self._plain(), counts_only, *contenders, warm_up=False)
         within("Plain", plain, "plain without gains, calibration, optima, DeLong", reduced, 1.15)
         for (work, (_, limit)), seconds in zip(cases.items(), times, strict=True):
             within(work, seconds, "plain", plain, limit)
@@ -153,7 +153,7 @@ class EngineSuites:
             "Drift and estimates, against as many rows",
             partial(all_tables, today, reference=reference),
         )
-        plain, ours = race(self._plain(), monitor)
+        plain, ours = race(self._plain(), monitor, warm_up=False)
         within(work, ours, "plain", plain, 3)
         aucs = []
         with one_machine_rivals() as call:
@@ -169,7 +169,9 @@ class EngineSuites:
 
     def keys(self) -> None:
         frame, keys = self._frame("20 slice keys"), [f"g{at}" for at in range(20)]
-        plain, *times = race(*(partial(all_tables, frame, slices=keys[:count]) for count in (0, 1, 3, 20)))
+        plain, *times = race(
+            *(partial(all_tables, frame, slices=keys[:count]) for count in (0, 1, 3, 20)), warm_up=False
+        )
         for count, seconds in zip((1, 3, 20), times, strict=True):
             within(f"Each of {count} slice keys adds", (seconds - plain) / count, "plain", plain, 0.25)
 

@@ -15,13 +15,14 @@ from pyspark.sql import functions as F
 from benchmarks import daily
 from benchmarks.elsewhere import LAST_RELEASE, last_release, one_machine_rivals
 from benchmarks.engine_suites import EngineSuites
+from benchmarks.interfaces import cold_cli, cold_python, cold_submit, time_features
 from benchmarks.timing import all_tables, command, faster, race, within
 
 _BARE_SCRIPT = """
 import sys
 from pyspark.sql import SparkSession
 spark = SparkSession.builder.master("local[2]").config("spark.driver.host", "127.0.0.1").getOrCreate()
-spark.read.load(*sys.argv[1:3]).groupBy().count().write.mode("overwrite").parquet(sys.argv[3])
+spark.read.csv(sys.argv[1]).groupBy().count().write.mode("overwrite").parquet(sys.argv[2])
 """
 
 
@@ -69,8 +70,6 @@ class Suites(EngineSuites):
         self._scale("plain", *plain)
         self._scale("monitoring", *plain)
         self._scale("the daily job", *jobs)
-
-    def month_scale(self) -> None:
         self._scale("a month", *(self.inputs.panel(30, self.rows // share) for share in (100, 10)))
 
     def _scale(self, *arguments: str) -> None:
@@ -90,56 +89,28 @@ class Suites(EngineSuites):
         month, day = race(*jobs)
         within("30 days through the job, written", month, "the same rows as one day", day, 4)
 
-    def csv(self) -> None:
-        rows = self.rows // 2
-        path = self.inputs.csv(rows)
-        text, parquet = race(self._job(path), self._job(self.inputs.parquet("plain", rows)))
-        within("Half the rows as CSV, through the job", text, "as Parquet", parquet, None)
-
     def cold(self) -> None:
-        def start(*words: str) -> Callable[[], object]:
-            return partial(subprocess.run, words, check=True, capture_output=True)
+        path = self.inputs.csv(1000)
+        job = path, "--label", "y", "--score", "s", "--output", f"{self.scratch}/cold"
+        script = cold_python("-c", _BARE_SCRIPT, path, f"{self.scratch}/bare")
+        cold_cli(*job)()  # which leaves the archive of Java's classes
+        bare, cli, submitted = race(script, cold_cli(*job), cold_submit(*job), warm_up=False)
+        within("A 1,000-row CSV, cold CLI, written", cli, "bare PySpark script", bare, 1)
+        within("A 1,000-row CSV, cold spark-submit, written", submitted, "bare PySpark script", bare, None)
 
-        def job(path: str) -> list[str]:
-            return [path, "--label", "y", "--score", "s", "--output", f"{self.scratch}/cold"]
-
-        submit = [
-            "env",
-            f"PYSPARK_PYTHON={sys.executable}",
-            f"PATH={Path(sys.executable).parent}:{os.environ['PATH']}",
-        ]
-        submit += [
-            "spark-submit",
-            "--master",
-            "local[2]",
-            "--conf",
-            "spark.driver.host=127.0.0.1",
-            "jobs/evaluate.py",
-        ]
-        cases = [("A 1,000-row CSV", self.inputs.csv(1000), "csv", 1)]
-        for work, path, kind, limit in [
-            *cases,
-            ("Plain", self.inputs.parquet("plain", self.rows), "parquet", None),
-        ]:
-            bare, cli, submitted = race(
-                start(sys.executable, "-c", _BARE_SCRIPT, path, kind, f"{self.scratch}/bare"),
-                start(sys.executable, "-m", "spark_eval", "run", *job(path)),
-                start(*submit, *job(path)),
-            )
-            within(f"{work}, cold CLI, written", cli, "bare PySpark script", bare, limit)
-            within(f"{work}, cold spark-submit, written", submitted, "bare PySpark script", bare, None)
+    def interfaces(self) -> None:
+        time_features(self.inputs, self.scratch, (4000, self.rows // 5))
 
     def limits(self) -> None:
-        job = [
+        job = (
             sys.executable,
             "-m",
             "spark_eval",
             "run",
-            "--input",
             self.inputs.parquet("rich", self.rows),
             "--score",
             "s",
-        ]
+        )
 
         def cold(status: int, *arguments: str) -> None:
             small_driver = os.environ | {"SPARK_DRIVER_MEMORY": "1g"}
@@ -183,7 +154,7 @@ class Suites(EngineSuites):
         day, store = "date_add(date'2026-01-01', int(id div 20000)) day", "id % 200 store"
         year = self.spark.range(365 * 20_000).selectExpr(day, store, "rand(1) s", "int(rand(2) < rand(1)) y")
         year.write.parquet(scores)
-        job = [
+        job = (
             "run",
             "--input",
             scores,
@@ -195,16 +166,16 @@ class Suites(EngineSuites):
             "day",
             "--slices",
             "store",
-        ]
+        )
         with last_release(self.inputs.folder) as call:
             call("evaluate_files", self.inputs.parquet("plain", self.rows), {})
-            written, before, built = race(
+            written, before = race(
                 self._command(*job, "--output", tables),
                 partial(call, "run_job", *job, "--output", f"{tables}_before"),
-                self._command("report", "--output", tables, "--html", page),
                 rounds=1,
                 warm_up=False,
             )
         within("365 dates x 200 slices, written", written, LAST_RELEASE, before, 1 / 3)
+        (built,) = race(self._command("report", "--output", tables, "--html", page), warm_up=False)
         within("Their report", built, "the limit", 15, 1)
         within("Its size", Path(page).stat().st_size / 1000, "the limit", 10_000, 1, "kB")

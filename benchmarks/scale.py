@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 from benchmarks.timing import all_tables, command, race, session, within
 
@@ -37,10 +36,11 @@ def main(name: str, *paths: str) -> None:
         return partial(all_tables, rows)
 
     small, large = map(work, paths)
-    race(small)
+    small()
+    small()
     driver_before = _peak_megabytes(os.getpid())
-    *around, seconds, after, last = race(small, small, large, small, small, rounds=1, warm_up=False)
-    base = median([*around, after, last])
+    before, seconds, after = race(small, large, small, rounds=1, warm_up=False)
+    base = (before + after) / 2
     workers = [
         p for p in _descendants(os.getpid()) if "pyspark.daemon" in Path(f"/proc/{p}/cmdline").read_text()
     ]
