@@ -56,16 +56,18 @@ def spark_frame(given: Any, taker: str, needed: Collection[str]) -> DataFrame:
             array = _as_spark_holds_it(pa.array(values, from_pandas=True))
             schema.add(str(name), from_arrow_type(array.type, prefer_timestamp_ntz=True))
             arrays.append(array)
-        except (pa.ArrowException, PySparkException, OverflowError) as error:
+        except (pa.ArrowException, PySparkException, OverflowError, ValueError) as error:
             if folded(str(name)) in map(folded, needed):
+                reason = first_line(error)[:200].rstrip(".")
                 raise SparkEvalError(
-                    f"Spark has no type for the column {str(name)!r}: {first_line(error)[:200]}. "
+                    f"Spark has no type for the column {str(name)!r}: {reason}. "
                     "Give its values one type, as with astype(str) or pandas.to_numeric."
                 ) from None
     return local_frame(spark, pa.table(arrays, schema.names), schema)
 
 
 def _as_spark_holds_it(array: Any) -> Any:
+    """Cast in Arrow. In a file, Spark reads the values first, so `parquet_types` decodes them in SQL."""
     kind = array.type
     if pa.types.is_dictionary(kind):
         return _as_spark_holds_it(array.cast(kind.value_type))
@@ -75,6 +77,8 @@ def _as_spark_holds_it(array: Any) -> Any:
         return array.cast(pa.duration("us"), safe=False)
     if pa.types.is_float16(kind):
         return pa.array(array.to_numpy(zero_copy_only=False).astype("float32"), from_pandas=True)
+    if pa.types.is_decimal256(kind):
+        return array.cast(pa.decimal128(kind.precision, kind.scale))  # ValueError past Spark's 38 digits
     if pa.types.is_unsigned_integer(kind):
         return array.cast(pa.decimal128(20) if kind == pa.uint64() else pa.int64())
     return array.cast(pa.string()) if kind in (pa.null(), pa.large_string()) else array

@@ -214,6 +214,11 @@ def test_refused_form(form, save, read):
     assert "\n" not in str(raised.value)
 
 
+def test_only_multiline_true_vouches_for_a_row_inside_a_field(save, read):
+    with pytest.raises(SparkEvalError, match="never closed"):
+        read(save(REFUSED["two stray quotes"][0]), options={"multiLine": "false"})
+
+
 def test_a_filter_hides_no_fault(save, read):
     with pytest.raises(SparkEvalError, match="never closed"):
         read(save('id,y,s\nb,1,0.5\na,"1,0.9\nb,0,0.2\n'), where="id = 'b'")

@@ -98,11 +98,12 @@ def test_type_is_found_below_empty_cells(save, read):
         ("id;x\na;2.5\nb;1,234\n", "x > 0", "thousands separator.*'1,234'"),
         ("id;x\na;1\n", "x <> 'NA' AND x > 0", "both as text and as a number"),
         ("id;x\na;01/02/2027\n", "x > '2027-01-15'", r"ambiguous.*to_date\(`x`"),
+        ("id;x\na;2027-01-31 10:00\nb;2027-02-01\nc;9:30\n", "x > '2027-01-15'", "cannot compare '9:30'"),
         ("id;x\na;1\n", "x >", "`where` is not a valid SQL condition.*Syntax error"),
         ("id;region\na;b\n", "regoin = 'b'", "`where` is not a valid.*regoin.*region"),
         ("id;x\na;b\n", "length(x)", "`where` is not a valid"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_refusals(content, where, message, save, read):
     with pytest.raises(SparkEvalError, match=message) as raised:

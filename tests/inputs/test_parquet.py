@@ -148,6 +148,23 @@ def test_opening_a_folder_takes_one_job(writer, spark, tmp_path):
     assert sorted(map(tuple, frame.collect())) == [(y, y % 2) for y in range(8)]
 
 
+@pytest.mark.parametrize(
+    ("where", "is_marked"),
+    [
+        ("y > 0", True),
+        ("y IN (SELECT id FROM chosen)", False),
+        ("y IN (TABLE chosen)", False),
+        ("y < year(localtimestamp())", False),
+    ],
+)
+def test_files_do_not_vouch_for_a_filter_that_looks_elsewhere(where, is_marked, spark, write):
+    path, day = str(write("a.parquet", {"y": [1]})), date(2027, 1, 31)
+    inventory = Inventory(Probe(spark, Source(path=path, where=where)), None, marked=True)
+    frame = spark.read.schema("y long").parquet(path)
+    files = inventory.by_date(frame, F.lit(day), F.lit(True), lambda day: True)
+    assert bool(files.mark(day)) == is_marked
+
+
 def test_text_that_was_stored_as_bytes(write, read, session_setting):
     with session_setting("spark.sql.parquet.binaryAsString", "true"):
         assert read(write("a.parquet", {"y": [b"yes"]}), ["y"]) == [("yes",)]

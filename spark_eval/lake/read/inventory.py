@@ -23,7 +23,10 @@ from spark_eval.text.labels import folded
 from spark_eval.text.partitions import partition_of
 
 # With a subquery or the clock in `where`, the same files can give other rows.
-_LOOKS_ELSEWHERE = re.compile(r"\b(select|current_\w+|curdate|now|unix_timestamp)\b", re.IGNORECASE)
+_LOOKS_ELSEWHERE = re.compile(
+    r"\b(select|current_\w+|curdate|getdate|now|localtimestamp|unix_timestamp)\b|\(\s*(table|from)\s",
+    re.IGNORECASE,
+)
 
 
 class Span(NamedTuple):

@@ -146,8 +146,10 @@ def _dates(frame: DataFrame, name: str, sample: list[str]) -> list[Column]:
     if not timed:
         order = find_order(frame, name, text, f"The column {name!r}", fix)
         return [_or_refuse(day_of_text(text, order), name, "a date")]
-    if any(value[4] != "-" for value in timed):
-        raise SparkEvalError(f"SQL cannot compare {listed(timed, 1)} in the column {name!r} as a time. {fix}")
+    if others := [value for value in timed if value[4:5] != "-"]:  # ISO times compare rightly as text
+        raise SparkEvalError(
+            f"SQL cannot compare {listed(others, 1)} in the column {name!r} as a time. {fix}"
+        )
     return []
 
 

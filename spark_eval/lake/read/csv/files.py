@@ -38,6 +38,8 @@ def read_csv(
     options = {_ALIASES.get(key.lower(), key.lower()): value for key, value in listing.system.options.items()}
     if "sep" in options:
         options["sep"] = options["sep"].replace("\\t", "\t")
+    if options.get("multiline", "").lower() != "true":
+        options.pop("multiline", None)  # Only true vouches for line breaks inside fields.
     if "encoding" in options:
         # Spark 4 otherwise knows little besides UTF-8 and Latin-1.
         with suppress(SettingRefusedError):
