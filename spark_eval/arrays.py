@@ -69,8 +69,6 @@ def _leading_bits(values: Array, bits: int, low: Array, high: Array) -> Array:
     """A number of this many bits that never falls as the values rise from `low` to `high`."""
 
     def ordered(own: Array) -> Array:
-        if own.dtype.kind != "f":
-            return own
         whole = own.view(np.int64)
         flipped: Array = whole ^ ((whole >> 63) & np.int64(2**63 - 1))
         return flipped

@@ -1,10 +1,12 @@
 """What kind of Spark a session is, and small tables as its DataFrames."""
 
-from typing import TYPE_CHECKING, TypeAlias
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyspark
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from spark_eval.borrowing import borrowed
@@ -23,6 +25,21 @@ def is_connect(spark: SparkSession) -> bool:
 
 def is_local(master: str) -> bool:
     return master.partition("[")[0] == "local"
+
+
+def columns_of(rows: Rows) -> Callable[[str], Any]:
+    """Names a column in a filter of these rows, wherever they are."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    column: Callable[[str], Any] = pc.field if isinstance(rows, pa.Table) else F.expr
+    return column
+
+
+def as_dicts(rows: Rows) -> list[dict[str, Any]]:
+    import pyarrow as pa
+
+    return rows.to_pylist() if isinstance(rows, pa.Table) else [row.asDict() for row in rows.collect()]
 
 
 def refresh_table(spark: SparkSession, name: str) -> None:

@@ -7,12 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-from pyspark.sql import functions as F
-
 from spark_eval.errors import SparkEvalError, listed, suggestion
-from spark_eval.frames import Rows
+from spark_eval.frames import Rows, as_dicts, columns_of
 from spark_eval.metrics.catalog import BY_TABLE, OPTIMA, entry_name
 from spark_eval.options import Options, label_value
 from spark_eval.tables import CROSS_SEPARATOR, WHOLE_TABLE
@@ -36,10 +32,9 @@ class Choice:
 def figures(rows: Rows, options: Options, choice: Choice, metric: str | None = None) -> list[Figure]:
     """The chosen rows of `metrics`, `estimates` or `drift`."""
     columns, given = _slicing(options, choice.slice)
-    column: Any = pc.field if isinstance(rows, pa.Table) else F.col
+    column = columns_of(rows)
     own = rows.filter(column("slice_key") == (CROSS_SEPARATOR.join(columns) or WHOLE_TABLE))
-    own = own.filter(column("metric") == metric) if metric else own
-    found = own.to_pylist() if isinstance(own, pa.Table) else [row.asDict() for row in own.collect()]
+    found = as_dicts(own.filter(column("metric") == metric) if metric else own)
     for row in found:
         values = json.loads(row["slice_value"]) if len(columns) > 1 else [row["slice_value"]]
         row["slice"] = dict(zip(columns, values, strict=False))

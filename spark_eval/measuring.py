@@ -4,10 +4,7 @@ import logging
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import replace
-from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -15,11 +12,12 @@ from spark_eval.counting.engine import count
 from spark_eval.counting.plan import make_plan
 from spark_eval.counting.sizes import SIZES
 from spark_eval.errors import SparkEvalError, listed
+from spark_eval.frames import as_dicts, columns_of
 from spark_eval.metrics.recipes import statistics_for
 from spark_eval.monitoring.counts import count_drift, count_estimates
 from spark_eval.monitoring.reference import Reference
 from spark_eval.monitoring.used import thresholds_of
-from spark_eval.passes import IsWanted, Pass, read_dates
+from spark_eval.passes import IsWanted, Pass, every_date, read_dates
 from spark_eval.predictions.audit import Verdict
 from spark_eval.predictions.canonical import Canonical
 from spark_eval.predictions.scored import NO_SCIPY, Scored
@@ -39,7 +37,7 @@ def observe(
     reference: Reference | None = None,
     *,
     skip_refused: bool = False,
-    is_wanted: IsWanted = lambda day, audit, fingerprint: True,
+    is_wanted: IsWanted = every_date,
     progress: Progress = lambda phase: None,
 ) -> Result:
     """Evaluate each date or period of `rows`, a part of `scored`, that has labels.
@@ -86,7 +84,7 @@ def monitor(
     reference: Reference,
     *,
     skip_refused: bool = False,
-    is_wanted: IsWanted = lambda day, audit, fingerprint: True,
+    is_wanted: IsWanted = every_date,
     progress: Progress = lambda phase: None,
 ) -> Result:
     """Hold each date of `rows` against its reference. Their own labels play no part."""
@@ -130,11 +128,9 @@ def _begin(
 
 def _warn_if_worse_than_chance(result: Result) -> None:
     metrics = result.tables.rows("metrics", whole_tables=True)
-    is_local = isinstance(metrics, pa.Table)
-    column: Any = pc.field if is_local else F.col
+    column = columns_of(metrics)
     is_auc = (column("slice_key") == WHOLE_TABLE) & (column("metric") == "roc_auc")
-    found: Any = metrics.filter(is_auc & (column("value") < 0.5 - 1e-9))
-    rows = found.to_pylist() if is_local else found.collect()
+    rows = as_dicts(metrics.filter(is_auc & (column("value") < 0.5 - 1e-9)))
     if worse := [row for row in rows if row["class_label"] is not None]:
         worst = min(worse, key=lambda row: row["value"])
         log.warning(

@@ -30,6 +30,10 @@ from spark_eval.predictions.shapes import Dates, DatesDifferError, require_one_s
 IsWanted = Callable[[date | None, Audit, str], bool]
 
 
+def every_date(day: date | None, audit: Audit, fingerprint: str) -> bool:
+    return True
+
+
 @dataclass(frozen=True, eq=False)
 class Pass:
     spark: SparkSession
@@ -61,7 +65,7 @@ def read_dates(
     whole: Canonical,
     held: ExitStack,
     skip_refused: bool,
-    is_wanted: IsWanted = lambda day, audit, fingerprint: True,
+    is_wanted: IsWanted = every_date,
     count_all_rows: Callable[[], int] | None = None,
 ) -> tuple[list[Pass], Verdict]:
     """Read and audit the rows, which stay cached until `held` closes.

@@ -13,14 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark import TaskContext
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from spark_eval.borrowing import own_setting, preferred
 from spark_eval.counting.tasks import in_python
-from spark_eval.frames import Rows, is_connect, local_frame
+from spark_eval.frames import Rows, columns_of, is_connect, local_frame
 from spark_eval.tables import arrow_schema, ddl
 
 # Spark hands Python 10,000 rows at a time whatever their size, so messages travel in parts of this size.
@@ -132,8 +131,7 @@ def receive(batches: Iterable[pa.RecordBatch]) -> Iterator[Message]:
 
 
 def only(frame: Rows, *kinds: int) -> Rows:
-    column = pc.field if isinstance(frame, pa.Table) else F.expr
-    return frame.filter(column("kind").isin([int(kind) for kind in kinds]))
+    return frame.filter(columns_of(frame)("kind").isin([int(kind) for kind in kinds]))
 
 
 def on_driver(frame: Rows) -> pa.Table:

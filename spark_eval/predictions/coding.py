@@ -38,11 +38,11 @@ def constant(rows: int, value: pa.Array) -> Coded:
 def encode(column: pa.Array, timezone: str | None = None) -> Coded:
     """Codes for a column. With a time zone, the values are turned into the text that the tables show."""
     encoded = pc.dictionary_encode(column, null_encoding="encode")
-    values = encoded.dictionary if timezone is None else as_text(encoded.dictionary, timezone)
+    values = encoded.dictionary if timezone is None else shown_values(encoded.dictionary, timezone)
     return Coded(narrow(encoded.indices.to_numpy(), len(values)), len(values), (values,))
 
 
-def as_text(values: pa.Array, timezone: str) -> pa.Array:
+def shown_values(values: pa.Array, timezone: str) -> pa.Array:
     if pa.types.is_floating(values.type):
         values = pc.add(values, pa.scalar(0, values.type))  # -0.0 is 0
     elif pa.types.is_timestamp(values.type):

@@ -16,7 +16,7 @@ from pyspark.sql.pandas.types import to_arrow_type
 from spark_eval.errors import SparkEvalError
 from spark_eval.predictions.canonical import Canonical
 from spark_eval.predictions.classes import too_many_classes
-from spark_eval.predictions.coding import as_text
+from spark_eval.predictions.coding import shown_values
 from spark_eval.predictions.layout import Cohort
 from spark_eval.predictions.score_columns import ScoreSource
 from spark_eval.predictions.score_text import PROBED_ROWS
@@ -73,7 +73,7 @@ def model_name(value: Any, kind: T.DataType, timezone: str) -> str | None:
     if value is None or isinstance(value, str):
         return value
     value = value.astimezone(ZoneInfo("UTC")) if isinstance(kind, T.TimestampType) else value
-    return str(as_text(pa.array([value], to_arrow_type(kind)), timezone)[0].as_py())
+    return str(shown_values(pa.array([value], to_arrow_type(kind)), timezone)[0].as_py())
 
 
 def map_classes(canonical: Canonical) -> tuple[tuple[str, ...], dict[Cohort, set[str]]]:

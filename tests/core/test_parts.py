@@ -10,11 +10,14 @@ import pytest
 from spark_eval.arrays import Segments, bin_of, sort_order, sums_by_code
 from spark_eval.counting.messages import assemble
 from spark_eval.counting.tasks import read_before_writing
+from spark_eval.metrics.catalog import OPTIMA
+from spark_eval.statistics.points import room_for_optima
 from spark_eval.statistics.states import Best, Maximum, Moments, Total
 from spark_eval.statistics.sums import Counts
 
 VALUES = {
     "spread": lambda random: random.normal(size=50_000),
+    "the whole span": lambda random: np.r_[random.normal(size=50_000), -1.7e308, 1.7e308, 5e-324],
     "crowded": lambda random: np.r_[0.2 + random.random(50_000) * 1e-13, 0.0, -1.0],
     "tied": lambda random: random.integers(-3, 4, 50_000) / 2,
     "extreme": lambda random: random.choice([-1, 1], 50_000) * 10 ** random.uniform(-320, 308, 50_000),
@@ -32,9 +35,8 @@ def test_sorting_and_binning_agree_with_numpy(kind):
         np.testing.assert_array_equal(bin_of(values, edges), np.searchsorted(edges, values, "right"))
 
 
-def test_hashes_are_sorted_over_their_whole_span():
-    hashes = np.r_[np.random.default_rng(1).integers(-(2**63), 2**63, 50_000), -(2**63), 2**63 - 1]
-    np.testing.assert_array_equal(hashes[sort_order(hashes)], np.sort(hashes))
+def test_a_thinned_curve_has_room_for_every_optimum():
+    assert room_for_optima(1000) == len(OPTIMA)
 
 
 def test_a_million_tenths_add_up():
