@@ -23,7 +23,7 @@ header()
 for name in arguments.only:
     try:
         getattr(suites, name)()
-    except Exception:  # the rest of the hour is still worth having
+    except Exception:  # the other figures are still worth having
         traceback.print_exc()
         failed.append(name)
 sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

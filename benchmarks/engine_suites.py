@@ -80,9 +80,12 @@ class EngineSuites:
 
     def connect(self) -> None:
         path = self.inputs.parquet("plain", self.rows)
-        with process_of("benchmarks.timing") as call:
-            call("connect")
-            ours, classic = race(partial(call, "evaluate_files", path, {}), self._plain())
+        # Each in a new process, so that neither Java is warmer than the other.
+        with process_of("benchmarks.timing") as remote, process_of("benchmarks.timing") as local:
+            remote("connect")
+            ours, classic = race(
+                *(partial(own, "evaluate_files", path, {}) for own in (remote, local)), rounds=5
+            )
         within("Plain on Spark Connect", ours, "plain", classic, 1.5)
 
     def periods(self) -> None:

@@ -36,8 +36,7 @@ def main(name: str, *paths: str) -> None:
         return partial(all_tables, rows)
 
     small, large = map(work, paths)
-    small()
-    small()
+    race(small)  # until the driver's memory has settled
     driver_before = _peak_megabytes(os.getpid())
     before, seconds, after = race(small, large, small, rounds=1, warm_up=False)
     base = (before + after) / 2
