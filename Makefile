@@ -43,7 +43,7 @@ dist: .venv/.installed ## Build the wheel and dist/spark_eval.zip
 	.venv/bin/python -m build --wheel --no-isolation
 	.venv/bin/python scripts/build_zip.py dist/spark_eval.zip
 
-bench: setup .venv-rivals/.installed ## Time the engine against its targets
+bench: setup .venv-rivals/.installed ## Time the product against its alternatives and targets
 	$(RUN) python -m benchmarks $(ARGS)
 
 test-platforms: $(PLATFORMS:%=test-%) ## Run the end-to-end tests on every platform
